@@ -1,0 +1,3 @@
+from sidewalkmapper.cli.main import main
+
+main()

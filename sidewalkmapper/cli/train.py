@@ -1,0 +1,67 @@
+"""`sidewalkmapper train`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option, echo
+
+from sidewalkmapper.cli.options import Device
+
+
+def command(
+    data: Annotated[
+        Path | None, Option(help="A dataset. Without one, scenes are synthetic.")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for checkpoints, log and curves.")] = Path("run"),
+    preset: Annotated[
+        str, Option(help="default (the shipped model's recipe) or paper.")
+    ] = "default",
+    config: Annotated[Path | None, Option(help="A TOML file that changes the preset.")] = None,
+    stage: Annotated[
+        Literal["pre", "global", "local"] | None, Option(help="Run one stage alone.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A timm model name.")] = None,
+    start_from: Annotated[
+        str | None, Option("--from", help="Start from a checkpoint, or 'default'.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
+    max_minutes: Annotated[
+        float | None, Option(min=0, help="Save and stop after this long.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Seeds every random choice.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train a model by imitation, then by GRPO."""
+    from sidewalkmapper.training.run import train
+
+    def say(text: str) -> None:
+        if os.environ.get("RANK", "0") == "0":
+            echo(text)
+
+    def report(entry: dict[str, Any]) -> None:
+        figures = (
+            f"{name} {value:.3f}" for name, value in entry.items() if isinstance(value, float)
+        )
+        say(f"{entry['stage']} epoch {entry['epoch']}: {', '.join(figures)}")
+
+    if data is None:
+        say("No --data was given, so this trains on synthetic scenes only.")
+    result = train(
+        data,
+        out,
+        preset=preset,
+        config=config,
+        stage=stage,
+        backbone=backbone,
+        start_from=start_from,
+        resume=resume,
+        max_minutes=max_minutes,
+        seed=seed,
+        device=device,
+        report=report,
+    )
+    if not result.finished:
+        say("Stopped at --max-minutes. The same command with --resume continues.")
+    if result.model:
+        say(f"The best model on validation is {result.model}")

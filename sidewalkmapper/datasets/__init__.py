@@ -1,0 +1,1 @@
+"""Labelled imagery in its several layouts, and synthetic scenes."""

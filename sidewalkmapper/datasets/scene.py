@@ -1,0 +1,62 @@
+"""Labelled imagery as plain arrays, which is all that training needs."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from sidewalkmapper.arrays import Bools, Floats, Pixels
+from sidewalkmapper.network.graph import Graph
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`paths` is in metres from the top left corner, x right and y down."""
+
+    name: str
+    rgb: Pixels
+    valid: Bools
+    pixel_m: float
+    paths: Graph
+    synthetic: bool = False
+
+    @property
+    def box(self) -> shapely.Polygon:
+        height, width = self.valid.shape
+        return shapely.box(0, 0, width * self.pixel_m, height * self.pixel_m)
+
+    def part(self, top: int, left: int, height: int, width: int) -> "Scene":
+        where = np.s_[top : top + height, left : left + width]
+        part = replace(self, rgb=self.rgb[where].copy(), valid=self.valid[where].copy())
+        moved = self.paths.moved(self.paths.xy - np.array([left, top]) * self.pixel_m)
+        return replace(part, paths=moved.clipped(part.box))
+
+    def true_seed(self, rng: np.random.Generator) -> Floats:
+        """The paper's start: one true vertex, or none if there is no path."""
+        xy = self.paths.densified(10.0).xy
+        xy = xy[shapely.contains_xy(self.box.buffer(-self.pixel_m), *xy.T)]
+        column, row = (xy / self.pixel_m).astype(int).T
+        return rng.permutation(xy[self.valid[row, column]])[:1]
+
+    def save(self, path: Path) -> None:
+        paths = self.paths
+        np.savez_compressed(
+            path, rgb=self.rgb, valid=self.valid, pixel_m=self.pixel_m,
+            xy=paths.xy, segments=paths.segments, kind=paths.kind,
+        )  # fmt: skip
+
+    @classmethod
+    def load(cls, path: Path) -> "Scene":
+        with np.load(path) as file:
+            paths = Graph.of(file["xy"], file["segments"], file["kind"])
+            return cls(path.stem, file["rgb"], file["valid"], float(file["pixel_m"]), paths)
+
+
+def fingerprint(scenes: Sequence[Scene]) -> str:
+    digest = hashlib.sha256()
+    for scene in scenes:
+        digest.update(scene.rgb[::7, ::7].tobytes() + scene.paths.xy.round(3).tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,40 @@
+"""Our own layout: a folder with `image.tif` and `truth.gpkg`."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from sidewalkmapper.datasets.site import Site
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.evaluation.travsim import cells_from_roads
+from sidewalkmapper.imagery.grid import LONLAT, project_outline, utm_zone
+from sidewalkmapper.imagery.mosaic import open_sheets
+from sidewalkmapper.network.reading import layer_names, read_layer
+
+IMAGE, TRUTH, ROADS = "image.tif", "truth.gpkg", "roads.gpkg"
+
+
+def open_site(folder: Path) -> Site:
+    truth = folder / TRUTH
+    for needed, what in ((folder / IMAGE, "imagery"), (truth, "labels")):
+        if not needed.exists():
+            raise SidewalkMapperError(f"The site {folder} has no {what}. Add {needed.name}.")
+    imagery, layers = open_sheets([folder / IMAGE]), layer_names(truth)
+    paths = read_layer(truth, "LineString")
+    # Sheets of chips keep one CRS throughout, and their cells must not be moved off their lines.
+    stated = paths.features.crs
+    crs = stated.to_string() if stated and stated.utm_zone else utm_zone(imagery.outline_lonlat)
+    area = outline = project_outline(imagery.outline_lonlat, LONLAT, crs)
+    if "area" in layers:
+        area = shapely.union_all(
+            shapely.make_valid(read_layer(truth, "Polygon", "area").shapes(crs))
+        )
+    cells = np.empty(0, object)
+    if "cells" in layers:
+        cells = read_layer(truth, "Polygon", "cells").shapes(crs)
+    elif (folder / ROADS).exists():
+        cells = cells_from_roads(read_layer(folder / ROADS, "LineString").graph(crs), area)
+    site = Site(folder.resolve().name, imagery, crs, paths.graph(crs), area, cells)
+    site.check_labels_are_on_imagery(outline)
+    return site

@@ -1,0 +1,1 @@
+"""Files, mosaics and services, read as windows of pixels in metres."""

@@ -1,0 +1,151 @@
+"""One raster that GDAL opens, on disk or at a URL."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import shapely
+from pyproj import Geod
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.transform import from_bounds
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from sidewalkmapper.arrays import Bounds, Floats
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.imagery.bands import Bands
+from sidewalkmapper.imagery.base import Imagery, Patch
+from sidewalkmapper.imagery.grid import (
+    LONLAT,
+    Grid,
+    is_lonlat,
+    parse_crs,
+    project_outline,
+    project_points,
+)
+from sidewalkmapper.imagery.resample import Mapping, resample
+
+GDAL_OPTIONS = {"GDAL_CACHEMAX": 64 * 2**20, "GDAL_ERROR_ON_LIBJPEG_WARNING": True}
+
+# We report a missing georeference ourselves, with its fix.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@dataclass(frozen=True)
+class RasterHints:
+    """What the user knows and the file does not say."""
+
+    crs: str | None = None
+    bounds: Bounds | None = None
+    bands: Sequence[int] | None = None
+
+
+class Raster(Imagery):
+    white = 255.0
+
+    def __init__(self, path: Path, hints: RasterHints | None = None) -> None:
+        hints = hints or RasterHints()
+        self.path, self.name = path, path.name
+        with self._open() as dataset:
+            if not dataset.count:
+                raise SidewalkMapperError(
+                    f"{path} holds no single raster. Extract the one to trace with gdal_translate."
+                )
+            self.width_px, self.height_px = dataset.width, dataset.height
+            self.crs, self.to_world = self._georeference(dataset, hints)
+            self.bands = Bands.of(dataset, self.name, hints.bands)
+            self.is_deep = dataset.dtypes[0] != "uint8"
+            self.attribution = dataset.tags().get(
+                "TIFFTAG_COPYRIGHT", dataset.tags().get("attribution", "")
+            )
+            if self.bands.is_grey(dataset):
+                self.notes = (
+                    f"{self.name} is grey. The model expects colour, and finds less without it.",
+                )
+        frame = shapely.transform(shapely.box(0, 0, self.width_px, self.height_px), self._world)
+        self.outline_lonlat = project_outline(frame, self.crs, LONLAT)
+        if not is_lonlat(self.outline_lonlat.bounds):
+            raise SidewalkMapperError(
+                f"The coordinates of {path} are not on the Earth in its CRS. "
+                "Name the right one with --image-crs."
+            )
+        middle = np.array([self.width_px, self.height_px]) / 2
+        self.resolution_m = ground_resolution_m(self._world(middle + np.eye(3, 2)), self.crs)
+
+    def brightness_sample(self) -> Floats:
+        with self._open() as dataset:
+            return self.bands.brightness_sample(dataset)
+
+    def read(self, grid: Grid) -> Patch:
+        mapping = Mapping.fit(grid, self.crs, self.to_world)
+        # GDAL shrinks fine imagery as it reads, from overviews if there are any.
+        shrink = max(1, int(mapping.fineness.min() / 1.25))
+        left, top, right, bottom = mapping.source_box
+        left, top = max(0, left - left % shrink), max(0, top - top % shrink)
+        width = min(right + -right % shrink, self.width_px) - left
+        height = min(bottom + -bottom % shrink, self.height_px) - top
+        if min(width, height) <= 0:
+            return Patch.blank(grid.shape)
+        shape = (math.ceil(height / shrink), math.ceil(width / shrink))
+        with self._open() as dataset:
+            source = self.bands.read(dataset, Window(left, top, width, height), shape, self.white)
+        return resample(source, mapping.within(left, top, np.array(shape[::-1]) / (width, height)))
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        """Each read opens its own dataset, because GDAL's cannot be shared between threads."""
+        with rasterio.Env(**GDAL_OPTIONS):
+            try:
+                dataset = rasterio.open(self.path.absolute())
+            except RasterioError:
+                raise SidewalkMapperError(
+                    f"{self.path} is not a raster that GDAL can open, or it is damaged. "
+                    "Give an orthophoto, such as a GeoTIFF."
+                ) from None
+            try:
+                with dataset, WarpedVRT(dataset) if dataset.gcps[0] else dataset as placed:
+                    yield placed
+            except RasterioError:
+                raise SidewalkMapperError(
+                    f"{self.path} is cut short or damaged, or refers to a file that is missing. "
+                    "Copy or download it again."
+                ) from None
+
+    def _georeference(self, dataset: Any, hints: RasterHints) -> tuple[str, Floats]:
+        transform, crs = dataset.transform, hints.crs
+        if hints.bounds:
+            transform, crs = (
+                from_bounds(*hints.bounds, dataset.width, dataset.height),
+                crs or LONLAT,
+            )
+        elif transform.is_identity or transform.is_degenerate:
+            raise SidewalkMapperError(
+                f"{self.path} has no georeference. Add a world file, or pass --image-bounds W,S,E,N."
+            )
+        return crs or self._stated_crs(dataset), np.array(tuple(transform)[:6]).reshape(2, 3)
+
+    def _stated_crs(self, dataset: Any) -> str:
+        if dataset.crs and (dataset.crs.is_projected or dataset.crs.is_geographic):
+            return dataset.crs.to_wkt()
+        # GDAL reads a world file beside a PNG or JPEG, but not the .prj.
+        for sidecar in (self.path.with_suffix(".prj"), self.path.with_suffix(".PRJ")):
+            if sidecar.is_file():
+                return parse_crs(sidecar.read_text("utf-8-sig", "replace").strip(), str(sidecar))
+        raise SidewalkMapperError(
+            f"{self.path} has coordinates but no CRS. Name it with --image-crs, such as EPSG:2263."
+        )
+
+    def _world(self, pixels: Floats) -> Floats:
+        return pixels @ self.to_world[:, :2].T + self.to_world[:, 2]
+
+
+def ground_resolution_m(corner: Floats, crs: str) -> float:
+    """The longer side of a pixel, given the far ends of two of its sides and then their corner."""
+    right, below, origin = project_points(corner, crs, LONLAT).tolist()
+    return max(Geod(ellps="WGS84").inv(*origin, *end)[2] for end in (right, below))

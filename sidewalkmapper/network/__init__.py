@@ -1,0 +1,1 @@
+"""The network as a value: building, tidying and reading it."""

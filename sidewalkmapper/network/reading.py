@@ -1,0 +1,107 @@
+"""Reads the vector layers that users bring."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import geopandas
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
+
+Shape = Literal["Point", "LineString", "Polygon"]
+NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
+KIND_FIELDS = ["kind", "footway", "f_type"]
+KIND_WORDS = {"sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
+OUR_LAYERS = ("edges", "paths")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Single-part, two-dimensional features of one shape."""
+
+    features: geopandas.GeoDataFrame
+    path: Path
+    unusable: int
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        note = f"{self.path.name}: left out {self.unusable} empty or unusable feature(s)."
+        return (note,) if self.unusable else ()
+
+    def shapes(self, crs: str | None) -> Any:
+        """The geometries in a CRS, or as they are with None."""
+        if crs is None or self.features.empty:
+            return self.features.geometry.to_numpy()
+        if self.features.crs is None:
+            raise SidewalkMapperError(f"{self.path} has no CRS. Assign one, and save it again.")
+        shapes = self.features.geometry.to_crs(crs).to_numpy()
+        if not np.isfinite(shapely.total_bounds(shapes)).all():
+            raise SidewalkMapperError(
+                f"The coordinates in {self.path} do not fit its CRS, {self.features.crs.name}. "
+                "GeoJSON must be in longitude and latitude; otherwise assign the right CRS."
+            )
+        return shapes
+
+    def graph(self, crs: str | None) -> Graph:
+        kind = np.full(len(self.features), FOOTWAY)
+        for field in self.features.columns.intersection(KIND_FIELDS):
+            words = self.features[field].astype(str).str.strip().str.lower()
+            for word, value in KIND_WORDS.items():
+                kind[(words == word).to_numpy()] = value
+        return Graph.from_lines(self.shapes(crs), kind)
+
+
+def layer_names(path: Path) -> dict[str, str | None]:
+    """Each layer's name and geometry type."""
+    if not path.exists():
+        raise SidewalkMapperError(f"{path} does not exist. Check the path.")
+    try:
+        return dict(pyogrio.list_layers(path.absolute()).tolist())
+    except (DataSourceError, DataLayerError):
+        raise SidewalkMapperError(
+            f"{path} is not a vector file that GDAL can open, or it is damaged. "
+            "Give a GeoPackage, GeoJSON or Shapefile."
+        ) from None
+
+
+def read_layer(source: str | Path, shape: Shape, layer: str | None = None) -> Layer:
+    """`source` may name its layer as QGIS does: `file.gpkg|layername=paths`."""
+    name, _, named = str(source).partition("|layername=")
+    path = Path(name)
+    layer = _choose_layer(path, shape, named or layer)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # Other fields are not read: osmnx writes some that mix strings and lists.
+            frame = pyogrio.read_dataframe(
+                path.absolute(), layer, columns=KIND_FIELDS, force_2d=True, on_invalid="ignore"
+            )
+    except (DataSourceError, DataLayerError):
+        raise SidewalkMapperError(f"{path} is cut short or damaged. Copy it again.") from None
+    missing = frame.geometry.isna() | frame.geometry.is_empty
+    parts = frame[~missing].explode().explode()
+    wanted = parts[parts.geom_type == shape]
+    if wanted.empty and not parts.empty:
+        found = " and ".join(sorted(NOUNS[kind] for kind in set(parts.geom_type)))
+        raise SidewalkMapperError(f"{path} holds {found}. Give a layer of {NOUNS[shape]}.")
+    if shape != "Point":
+        wanted = wanted[shapely.length(wanted.geometry.to_numpy()) > 0]
+    return Layer(wanted, path, int(missing.sum()) + len(parts) - len(wanted))
+
+
+def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
+    layers = {name: kind for name, kind in layer_names(path).items() if kind}
+    fitting = [name for name, kind in layers.items() if shape in kind or kind == "Unknown"]
+    ours = [name for name in fitting if name in OUR_LAYERS]
+    choices = [name for name in layers if name == named] if named else ours or fitting or [*layers]
+    if len(choices) != 1:
+        found = ", ".join(f"{name} ({kind})" for name, kind in layers.items()) or "no geometry"
+        raise SidewalkMapperError(
+            f"{path} holds {found}. Give one layer of {NOUNS[shape]}, as '{path}|layername=NAME'."
+        )
+    return choices[0]

@@ -1,0 +1,1 @@
+"""The action space, the two policies and their checkpoints."""

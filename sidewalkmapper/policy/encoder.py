@@ -1,0 +1,64 @@
+"""Turns a window of pixels into maps of where paths are, which way they run and of what kind."""
+
+from typing import NamedTuple
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sidewalkmapper.network.graph import KINDS
+
+HEADINGS = 6
+WIDTHS = (32, 64, 96, 96)
+
+
+class Maps(NamedTuple):
+    """Logits, with a cell every 4 pixels; `heat` has one every 2."""
+
+    heat: Tensor
+    heading: Tensor
+    kind: Tensor
+
+
+def normalise(rgb: Tensor, valid: Tensor) -> Tensor:
+    """Bytes (batch, row, column, band) to ImageNet's scale, with nodata at the mean colour."""
+    mean = torch.tensor([123.7, 116.3, 103.5], device=rgb.device)
+    spread = torch.tensor([58.4, 57.1, 57.4], device=rgb.device)
+    return (rgb - mean).div_(spread).mul_(valid[..., None]).permute(0, 3, 1, 2)
+
+
+class Encoder(nn.Module):
+    """A timm backbone from stride 4 down, and a top-down decoder back to stride 4."""
+
+    def __init__(self, backbone: str, stages: int, pretrained: bool) -> None:
+        super().__init__()
+        with torch.device("meta"):
+            strides = timm.create_model(backbone, features_only=True).feature_info.reduction()
+        first = strides.index(4)
+        self.backbone = timm.create_model(
+            backbone,
+            pretrained=pretrained,
+            features_only=True,
+            out_indices=tuple(range(first, first + stages)),
+        )
+        channels, widths = self.backbone.feature_info.channels(), WIDTHS[:stages]
+        self.lateral = nn.ModuleList(
+            nn.Sequential(timm.layers.LayerNorm2d(count), nn.Conv2d(count, width, 1))
+            for count, width in zip(channels, widths, strict=True)
+        )
+        self.blend = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths)
+        self.narrow = nn.ModuleList(
+            nn.Conv2d(wide, width, 1) for width, wide in zip(widths, widths[1:], strict=False)
+        )
+        self.out = nn.Conv2d(widths[0], 4 + HEADINGS + len(KINDS), 3, padding=1)
+        self.out.bias.data.fill_(-3.0)
+
+    def forward(self, image: Tensor) -> Maps:
+        levels = self.backbone(image)
+        top = self.blend[-1](self.lateral[-1](levels[-1]).relu_()).relu_()
+        for level in reversed(range(len(levels) - 1)):
+            above = functional.interpolate(self.narrow[level](top), scale_factor=2.0)
+            top = self.blend[level](above.add_(self.lateral[level](levels[level])).relu_()).relu_()
+        heat, heading, kind = self.out(top).float().split([4, HEADINGS, len(KINDS)], dim=1)
+        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind)

@@ -1,0 +1,1 @@
+"""Walkers that grow a network, window by window."""

@@ -1,0 +1,50 @@
+"""Lets a policy walk its best guess, with top-k backoff and restarts."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.policy.base import Policy
+from sidewalkmapper.tracing.rollout import Rollout
+from sidewalkmapper.tracing.settings import RolloutSettings
+
+# Backing off to a move that holds less of the chance of moving than this is a guess.
+LEAST_SHARE = 0.12
+
+
+def choose_moves(policy: Policy, chance: Floats, settings: RolloutSettings) -> list[list[Any]]:
+    """For each state, the offsets to try in order. An empty list is Stop."""
+    choices: list[list[Any]] = [[] for _ in chance]
+    moving = np.flatnonzero(chance[:, -1] <= settings.stop_above)
+    if len(moving):
+        offsets, mass = policy.actions.best_moves(
+            chance[moving], settings.top_k, settings.blend_bins
+        )
+        likely = mass >= LEAST_SHARE * mass.max(axis=1, keepdims=True)
+        for row, moves, keep in zip(moving, offsets.tolist(), likely.tolist(), strict=True):
+            choices[row] = [move for move, wanted in zip(moves, keep, strict=True) if wanted]
+    return choices
+
+
+@torch.inference_mode()
+def walk(
+    policy: Policy, view: Any, valid: Bools, seeds: list[Floats], settings: RolloutSettings
+) -> Graph:
+    """Walk one image once for each list of seeds, and keep the pass that was most decisive."""
+    rollout = Rollout(policy, valid[None], [(0, order) for order in seeds], settings)
+    margins, steps = np.zeros(len(seeds)), np.zeros(len(seeds))
+    for walkers in rollout.batches():
+        logits = policy.act(view, rollout.states(walkers))
+        if len(seeds) > 1:
+            layers = [walker.episode.layer for walker in walkers]
+            np.add.at(margins, layers, -logits.topk(2).values.diff()[:, 0].cpu().numpy())
+            np.add.at(steps, layers, 1)
+        choices = choose_moves(policy, logits.softmax(dim=1).cpu().numpy(), settings)
+        for walker, offsets in zip(walkers, choices, strict=True):
+            if not walker.is_stale:
+                rollout.move(walker, offsets)
+    scores = margins if settings.margin == "sum" else margins / np.maximum(steps, 1)
+    return rollout.episodes[int(scores.argmax())].canvas.graph()

@@ -1,0 +1,78 @@
+"""AdamW, or Muon for the weight matrices with AdamW for the rest, with a state that can be saved."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from sidewalkmapper.training.recipe import Schedule
+
+WARM_UP_SHARE = 0.02
+# Muon suits hidden layers. An image's bands and a layer of logits are narrower than this.
+NARROWEST_MATRIX = 16
+
+
+class Optimiser:
+    def __init__(
+        self, trained: Mapping[str, tuple[nn.Parameter, float]], schedule: Schedule
+    ) -> None:
+        self.schedule = schedule
+        self.parameters = [value for value, _ in trained.values()]
+        self.matrices: list[tuple[nn.Parameter, Tensor]] = []
+        muon, adamw = [], []
+        for value, share in trained.values():
+            decay = schedule.weight_decay if value.ndim > 1 else 0.0
+            group = {"params": [value], "share": share, "weight_decay": decay}
+            if (
+                schedule.optimiser == "muon"
+                and value.ndim > 1
+                and min(value.shape[:2]) >= NARROWEST_MATRIX
+            ):
+                self.matrices.append((value, _as_matrix(value.detach())))
+                muon.append(group | {"params": [self.matrices[-1][1]]})
+            else:
+                adamw.append(
+                    group
+                    | ({"share": share / 3} if schedule.optimiser == "muon" and share < 1 else {})
+                )
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(adamw)]
+        if muon:
+            self.parts.append(torch.optim.Muon(muon, adjust_lr_fn="match_rms_adamw"))
+
+    def step(self, progress: float) -> None:
+        """`progress` runs from 0 to 1 over the stage."""
+        rate = self.schedule.learning_rate
+        if self.schedule.decay:
+            rate *= min(progress / WARM_UP_SHARE, 1 - progress)
+        nn.utils.clip_grad_norm_(self.parameters, self.schedule.gradient_clip)
+        for value, matrix in self.matrices:
+            matrix.grad = None if value.grad is None else _as_matrix(value.grad)
+        for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = rate * group["share"]
+            part.step()
+        for value in self.parameters:
+            value.grad = None
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{index}.{parameter}.{name}": value
+            for index, part in enumerate(self.parts)
+            for parameter, values in part.state_dict()["state"].items()
+            for name, value in values.items()
+        }
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        states = [part.state_dict() for part in self.parts]
+        for key, value in tensors.items():
+            index, parameter, name = key.split(".")
+            states[int(index)]["state"].setdefault(int(parameter), {})[name] = value
+        for part, state in zip(self.parts, states, strict=True):
+            part.load_state_dict(state)
+
+
+def _as_matrix(weight: Tensor) -> Tensor:
+    """Muon takes two dimensions. For channels-last weights this is a view, so updates reach them."""
+    if weight.ndim == 4:
+        return weight.permute(0, 2, 3, 1).view(len(weight), -1)
+    return weight.view(len(weight), -1)

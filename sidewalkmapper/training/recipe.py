@@ -1,0 +1,111 @@
+"""Every value that training uses, the presets, and the TOML file that changes them."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.policy.base import PolicyConfig
+from sidewalkmapper.settings import Settings
+from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings
+
+Stage = Literal["pre", "global", "local"]
+
+
+class Schedule(Settings):
+    """`steps` is updates in an epoch, where 0 is one pass over the data; `scenes` is per update."""
+
+    epochs: int = Field(ge=0)
+    steps: int = Field(ge=0)
+    scenes: int = Field(ge=1)
+    scene_m: float = Field(64.0, ge=16, le=512)
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(1e-4, ge=0)
+    gradient_clip: float = Field(1.0, gt=0)
+    decay: bool = True
+    optimiser: Literal["adamw", "muon"] = "adamw"
+
+
+class MapsSettings(Schedule):
+    backbone_share: float = Field(0.3, ge=0, le=1)
+
+
+class ImitationSettings(Schedule):
+    states: int = Field(256, ge=1)
+    noise_m: float = Field(0.0, ge=0, le=5)
+    drift_m: float = Field(0.4, ge=0, le=2)
+    own_share: float = Field(0.5, ge=0, le=1)
+    soft_targets: bool = True
+
+
+class GrpoSettings(Schedule):
+    group: int = Field(4, ge=2)
+    buffer_m: float = Field(1.0, gt=0, le=4)
+    std_floor: float = Field(1e-3, gt=0)
+    advantage_clip: float = Field(5.0, gt=0)
+    shaping: float = Field(0.1, ge=0)
+    shaping_clip: float = Field(3.0, gt=0)
+    kl: float = Field(0.05, ge=0)
+    empty_m2: float = Field(20.0, ge=0)
+    link_reward: float = Field(0.5, ge=0)
+
+
+class DataSettings(Settings):
+    augment: bool = True
+    synthetic_scenes: int = Field(48, ge=0)
+    synthetic_share: float = Field(0.12, ge=0, lt=1)
+    true_seeds: bool = False
+    seeded_val_scenes: int = Field(64, ge=1)
+
+
+class Recipe(Settings):
+    seed: int = Field(0, ge=0)
+    pretrained: bool = True
+    stages: tuple[Stage, ...] = Field(("pre", "local"), min_length=1)
+    policy: PolicyConfig = PolicyConfig()
+    rollout: RolloutSettings = RolloutSettings()
+    data: DataSettings = DataSettings()
+    maps: MapsSettings = MapsSettings(
+        epochs=24, steps=600, scenes=12, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
+    )
+    pre: ImitationSettings = ImitationSettings(
+        epochs=6, steps=300, scenes=6, learning_rate=3e-3, optimiser="muon"
+    )
+    grpo: GrpoSettings = GrpoSettings(epochs=4, steps=50, scenes=8, learning_rate=3e-4)
+
+
+_AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}
+PRESETS = {
+    "default": Recipe(),
+    "paper": Recipe(rollout=PAPER_ROLLOUT).changed({
+        "policy": {"kind": "crop", "backbone": "resnet18.a1_in1k", "reach_m": 20},
+        "data": {"augment": False, "synthetic_scenes": 0, "true_seeds": True},
+        "pre": _AS_PUBLISHED | {
+            "epochs": 50, "scenes": 1, "states": 16, "learning_rate": 1e-4,
+            "noise_m": 2, "drift_m": 0, "own_share": 0, "soft_targets": False,
+        },
+        "grpo": _AS_PUBLISHED | {
+            "epochs": 15, "scenes": 8, "group": 4, "learning_rate": 3e-5, "shaping": 0.1,
+            "kl": 0.05, "empty_m2": 0, "link_reward": 0,
+        },
+    }),
+}  # fmt: skip
+
+
+def preset(name: str) -> Recipe:
+    if name not in PRESETS:
+        raise SidewalkMapperError(f"There is no preset {name!r}. Use {' or '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+def with_config(recipe: Recipe, path: Path) -> Recipe:
+    try:
+        return recipe.changed(tomllib.loads(path.read_text("utf-8-sig")), str(path))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SidewalkMapperError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from None
+    except OSError as error:
+        raise SidewalkMapperError(
+            f"Cannot read {path}: {error.strerror}. Check the path."
+        ) from None

@@ -1,0 +1,89 @@
+"""`train`: from a dataset and a few choices to a trained model."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.policy.base import Policy
+from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint
+from sidewalkmapper.policy.devices import choose_device
+from sidewalkmapper.training import recipe as recipes
+from sidewalkmapper.training.data import gather_scenes
+from sidewalkmapper.training.journal import Entry
+from sidewalkmapper.training.recipe import Recipe
+from sidewalkmapper.training.team import join_team
+from sidewalkmapper.training.trainer import BEST, LAST, Trainer
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """`model` is the best checkpoint so far. It is None until the walkers have had an epoch."""
+
+    model: Path | None
+    finished: bool
+    history: list[Entry]
+
+
+def train(
+    data: str | Path | None = None,
+    out: str | Path = "run",
+    *,
+    preset: str = "default",
+    config: str | Path | None = None,
+    stage: str | None = None,
+    backbone: str | None = None,
+    start_from: str | Path | None = None,
+    resume: bool = False,
+    max_minutes: float | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    report: Callable[[Entry], None] = lambda entry: None,
+) -> TrainResult:
+    """Train on a dataset, or on synthetic scenes if there is none, and write the run to `out`."""
+    deadline = time.monotonic() + (math.inf if max_minutes is None else max_minutes * 60)
+    out = Path(out)
+    start = load_checkpoint(start_from).policy if start_from else None
+    recipe = recipes.preset(preset)
+    if start:
+        recipe = recipe.changed({"policy": start.config.model_dump()})
+    if config:
+        recipe = recipes.with_config(recipe, Path(config))
+    recipe = recipe.changed(
+        {"seed": seed, "stages": stage and [stage], "policy": {"backbone": backbone}}
+    )
+    _check_start(recipe, start)
+    last = load_checkpoint(out / LAST) if resume and (out / LAST).exists() else None
+    if not resume and any(out.glob("*.safetensors")):
+        raise SidewalkMapperError(
+            f"{out} holds a run. Continue it with --resume, or choose another --out."
+        )
+    torch.manual_seed(recipe.seed)
+    policy = start or build_policy(recipe.policy, recipe.pretrained and last is None)
+    scenes = gather_scenes(Path(data) if data else None, recipe)
+    with join_team(choose_device(device)) as team:
+        out.mkdir(parents=True, exist_ok=True)
+        trainer = Trainer(policy, recipe, *scenes, out, team)
+        if last:
+            trainer.resume(last)
+        finished = trainer.run(deadline, report)
+    return TrainResult(
+        out / BEST if (out / BEST).exists() else None, finished, trainer.progress.history
+    )
+
+
+def _check_start(recipe: Recipe, start: Policy | None) -> None:
+    if start is None and recipe.stages[0] != "pre":
+        raise SidewalkMapperError(
+            f"The {recipe.stages[0]} stage improves a model that has been through Pre. "
+            "Give one with --from, such as --from default."
+        )
+    if start and start.config != recipe.policy:
+        differing = [name for name, value in recipe.policy if value != getattr(start.config, name)]
+        raise SidewalkMapperError(
+            f"The --from model has another {' and '.join(differing)}. Leave that setting out, or train without --from."
+        )
