@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option, echo
 
+import sidewalkmapper
 from sidewalkmapper.cli.options import Device
 
 
@@ -33,7 +34,7 @@ def command(
     device: Device = "auto",
 ) -> None:
     """Train a model by imitation, then by GRPO."""
-    from sidewalkmapper.training.run import train
+    arguments = dict(locals())
 
     def say(text: str) -> None:
         if os.environ.get("RANK", "0") == "0":
@@ -47,20 +48,7 @@ def command(
 
     if data is None:
         say("No --data was given, so this trains on synthetic scenes only.")
-    result = train(
-        data,
-        out,
-        preset=preset,
-        config=config,
-        stage=stage,
-        backbone=backbone,
-        start_from=start_from,
-        resume=resume,
-        max_minutes=max_minutes,
-        seed=seed,
-        device=device,
-        report=report,
-    )
+    result = sidewalkmapper.train(**arguments, report=report)
     if not result.finished:
         say("Stopped at --max-minutes. The same command with --resume continues.")
     if result.model:

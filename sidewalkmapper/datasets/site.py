@@ -1,13 +1,12 @@
 """A labelled place on the ground, whichever layout it was stored in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import shapely
 from rasterio.features import geometry_mask
-from rasterio.transform import Affine
 
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.errors import SidewalkMapperError
@@ -38,13 +37,13 @@ class Site:
             np.linspace(west, east, across + 1).tolist(),
             np.linspace(south, north, down + 1).tolist(),
         )
-        paths = join_loose_ends(self.paths)
+        joined = replace(self, paths=join_loose_ends(self.paths))
         grids = [
             Grid.over(self.crs, (xs[i], ys[j], xs[i + 1], ys[j + 1]), pixel_m, snap_px=4)
             for j in range(down)
             for i in range(across)
         ]
-        scenes = [self._scene(grid, paths) for grid in grids if self.area.intersects(grid.box)]
+        scenes = [joined.scene_on(grid) for grid in grids if self.area.intersects(grid.box)]
         return [scene for scene in scenes if scene.valid[::8, ::8].any()]
 
     def check_labels_are_on_imagery(self, outline: Any) -> None:
@@ -55,11 +54,10 @@ class Site:
                 "Check that the files belong together, and that each has the right CRS."
             )
 
-    def _scene(self, grid: Grid, paths: Graph) -> Scene:
+    def scene_on(self, grid: Grid) -> Scene:
         rgb, valid = self.imagery.read(grid)
-        to_world = Affine(grid.pixel_m, 0, grid.west, 0, -grid.pixel_m, grid.north)
-        labelled = geometry_mask([self.area], grid.shape, to_world, invert=True)
-        paths = paths.clipped(self.area.intersection(grid.box))
+        labelled = geometry_mask([self.area], grid.shape, grid.transform, invert=True)
+        paths = self.paths.clipped(self.area.intersection(grid.box))
         return Scene(
             self.name, rgb, valid & labelled, grid.pixel_m, paths.moved(grid.to_local(paths.xy))
         )

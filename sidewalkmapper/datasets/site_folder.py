@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+import rasterio
 import shapely
 
+from sidewalkmapper.arrays import Pixels
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.evaluation.travsim import cells_from_roads
-from sidewalkmapper.imagery.grid import LONLAT, project_outline, utm_zone
+from sidewalkmapper.files import atomic
+from sidewalkmapper.imagery.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets
 from sidewalkmapper.network.reading import layer_names, read_layer
 
@@ -38,3 +41,23 @@ def open_site(folder: Path) -> Site:
     site = Site(folder.resolve().name, imagery, crs, paths.graph(crs), area, cells)
     site.check_labels_are_on_imagery(outline)
     return site
+
+
+def write_image(path: Path, rgb: Pixels, grid: Grid) -> None:
+    size = grid.width_px, grid.height_px
+    with (
+        atomic(path) as draft,
+        rasterio.open(
+            draft,
+            "w",
+            "GTiff",
+            *size,
+            3,
+            grid.crs,
+            grid.transform,
+            "uint8",
+            tiled=True,
+            compress="deflate",
+        ) as dataset,
+    ):
+        dataset.write(rgb.transpose(2, 0, 1))

@@ -23,6 +23,8 @@ class Patch(NamedTuple):
 class Imagery(ABC):
     name: str
     """Safe to print and to store: it holds no key."""
+    fingerprint: str
+    """Changes when the pixels do."""
     outline_lonlat: Any
     resolution_m: float
     attribution: str = ""

@@ -1,13 +1,15 @@
 """The tracer's frame, and its place on the ground."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import shapely
-from pyproj import CRS, Transformer
+from affine import Affine
+from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import CRSError
 
 from sidewalkmapper.arrays import Bounds, Floats
@@ -49,6 +51,20 @@ class Grid:
     def box(self) -> shapely.Polygon:
         return shapely.box(*self.bounds)
 
+    @property
+    def transform(self) -> Affine:
+        return Affine(self.pixel_m, 0, self.west, 0, -self.pixel_m, self.north)
+
+    def part(self, bounds: Bounds) -> tuple["Grid", tuple[slice, slice]]:
+        """The pixels of this grid that cover some bounds, and their rows and columns."""
+        corners = self.to_local(np.array(bounds)[[[0, 3], [2, 1]]]) / self.pixel_m
+        size = (self.width_px, self.height_px)
+        left, top = np.floor(corners[0] + 1e-6).clip(0, size).astype(int).tolist()
+        right, bottom = np.ceil(corners[1] - 1e-6).clip(0, size).astype(int).tolist()
+        west, north = self.west + left * self.pixel_m, self.north - top * self.pixel_m
+        part = Grid(self.crs, west, north, self.pixel_m, right - left, bottom - top)
+        return part, np.s_[top:bottom, left:right]
+
     def to_world(self, xy: Floats) -> Floats:
         return xy * [1, -1] + [self.west, self.north]
 
@@ -76,7 +92,7 @@ def transformer(source: str, target: str) -> Transformer:
 
 
 def project_points(xy: Floats, source: str, target: str) -> Floats:
-    if source == target:
+    if source == target or not len(xy):
         return xy
     return np.array(transformer(source, target).transform(*xy.T.tolist())).T
 
@@ -88,7 +104,7 @@ def project(shape: Any, source: str, target: str) -> Any:
 def project_outline(shape: Any, source: str, target: str) -> Any:
     """Like `project`, with enough vertices added that long straight sides bend as they should."""
     west, south, east, north = shape.bounds
-    return project(shape.segmentize(max(east - west, north - south) / 16), source, target)
+    return project(shape.segmentize(max(east - west, north - south) / 32), source, target)
 
 
 def utm_zone(area_lonlat: Any) -> str:
@@ -101,5 +117,15 @@ def is_lonlat(bounds: Bounds) -> bool:
     return max(abs(west), abs(east)) <= 180 and max(abs(south), abs(north)) <= 90
 
 
-def format_bounds(bounds: Bounds) -> str:
+def format_bounds(bounds: Sequence[float]) -> str:
     return ",".join(f"{round(side, 6):.12g}" for side in bounds)
+
+
+def ground_resolution_m(corner: Floats, crs: str) -> float:
+    """The longer side of a pixel, given the far ends of two of its sides and then their corner."""
+    right, below, origin = project_points(corner, crs, LONLAT).tolist()
+    return max(Geod(ellps="WGS84").inv(*origin, *end)[2] for end in (right, below))
+
+
+def is_geographic(crs: str) -> bool:
+    return CRS(crs).is_geographic

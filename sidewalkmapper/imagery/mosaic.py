@@ -37,6 +37,7 @@ class Mosaic(Imagery):
         self.index = shapely.STRtree(outlines)
         self.outline_lonlat = shapely.union_all(outlines)
         self.name = f"{sheets[0].name} and {len(sheets) - 1} more"
+        self.fingerprint = " ".join(sheet.fingerprint for sheet in sheets)
         self.resolution_m = self.sheets[-1].resolution_m
         self.attribution = "; ".join(sorted({sheet.attribution for sheet in sheets} - {""}))
         self.notes = tuple(note for sheet in sheets for note in sheet.notes)[:3]
@@ -48,11 +49,7 @@ class Mosaic(Imagery):
             reach = project(sheet.outline_lonlat, LONLAT, grid.crs).buffer(1).intersection(grid.box)
             if not reach.area:
                 continue
-            part = Grid.over(grid.crs, reach.bounds, grid.pixel_m)
-            left, top = np.rint(
-                grid.to_local(np.array([part.west, part.north])) / grid.pixel_m
-            ).astype(int)
-            where = np.s_[top : top + part.height_px, left : left + part.width_px]
+            part, where = grid.part(reach.bounds)
             if not whole.valid[where].all():
                 rgb, valid = sheet.read(part)
                 np.copyto(whole.rgb[where], rgb, where=(valid & ~whole.valid[where])[..., None])
@@ -66,12 +63,16 @@ def open_sheets(paths: Sequence[Path], hints: RasterHints | None = None) -> Imag
     if hints and hints.bounds and len(files) > 1:
         raise SidewalkMapperError("--image-bounds places one image. Give each sheet a world file.")
     sheets = [Raster(file, hints) for file in files]
+    share_stretch(sheets)
+    return sheets[0] if len(sheets) == 1 else Mosaic(sheets)
+
+
+def share_stretch(sheets: Sequence[Raster]) -> None:
     if deep := [sheet for sheet in sheets if sheet.is_deep]:
         sampled = deep[:: len(deep) // MOST_SHEETS_SAMPLED + 1]
         white = white_level(np.concatenate([sheet.brightness_sample() for sheet in sampled]))
         for sheet in deep:
             sheet.white = white
-    return sheets[0] if len(sheets) == 1 else Mosaic(sheets)
 
 
 def _rasters_at(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """One raster that GDAL opens, on disk or at a URL."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 import rasterio
 import shapely
-from pyproj import Geod
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.transform import from_bounds
 from rasterio.vrt import WarpedVRT
@@ -24,10 +24,10 @@ from sidewalkmapper.imagery.base import Imagery, Patch
 from sidewalkmapper.imagery.grid import (
     LONLAT,
     Grid,
+    ground_resolution_m,
     is_lonlat,
     parse_crs,
     project_outline,
-    project_points,
 )
 from sidewalkmapper.imagery.resample import Mapping, resample
 
@@ -60,6 +60,7 @@ class Raster(Imagery):
             self.width_px, self.height_px = dataset.width, dataset.height
             self.crs, self.to_world = self._georeference(dataset, hints)
             self.bands = Bands.of(dataset, self.name, hints.bands)
+            self.fingerprint = f"{self._fingerprint(dataset)} {self.crs} {hints}"
             self.is_deep = dataset.dtypes[0] != "uint8"
             self.attribution = dataset.tags().get(
                 "TIFFTAG_COPYRIGHT", dataset.tags().get("attribution", "")
@@ -97,12 +98,20 @@ class Raster(Imagery):
             source = self.bands.read(dataset, Window(left, top, width, height), shape, self.white)
         return resample(source, mapping.within(left, top, np.array(shape[::-1]) / (width, height)))
 
+    def _dataset(self) -> Any:
+        return rasterio.open(self.path.absolute())
+
+    def _fingerprint(self, dataset: Any) -> str:
+        """`files` has the sidecars too, and the sheets of a VRT."""
+        stats = [(file, os.stat(file)) for file in dataset.files if os.path.exists(file)]
+        return str([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats])
+
     @contextmanager
     def _open(self) -> Iterator[Any]:
         """Each read opens its own dataset, because GDAL's cannot be shared between threads."""
         with rasterio.Env(**GDAL_OPTIONS):
             try:
-                dataset = rasterio.open(self.path.absolute())
+                dataset = self._dataset()
             except RasterioError:
                 raise SidewalkMapperError(
                     f"{self.path} is not a raster that GDAL can open, or it is damaged. "
@@ -143,9 +152,3 @@ class Raster(Imagery):
 
     def _world(self, pixels: Floats) -> Floats:
         return pixels @ self.to_world[:, :2].T + self.to_world[:, 2]
-
-
-def ground_resolution_m(corner: Floats, crs: str) -> float:
-    """The longer side of a pixel, given the far ends of two of its sides and then their corner."""
-    right, below, origin = project_points(corner, crs, LONLAT).tolist()
-    return max(Geod(ellps="WGS84").inv(*origin, *end)[2] for end in (right, below))

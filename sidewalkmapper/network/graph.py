@@ -19,6 +19,11 @@ SIDEWALK, CROSSING, FOOTWAY = range(3)
 SAME_PLACE_M = 1e-6
 
 
+def place_keys(xy: Floats) -> np.ndarray:
+    """One sortable value for each point, equal for points at the same place."""
+    return np.ascontiguousarray(np.round(xy / SAME_PLACE_M)).view(np.complex128)[:, 0]
+
+
 class Chain(NamedTuple):
     """A run of segments with no junction inside it."""
 
@@ -135,8 +140,7 @@ class Graph:
 
     def welded(self) -> Graph:
         """Make vertices at the same place one vertex."""
-        places = np.round(self.xy / SAME_PLACE_M) @ np.array([1, 1j])
-        _, first, group = np.unique(places, return_index=True, return_inverse=True)
+        _, first, group = np.unique(place_keys(self.xy), return_index=True, return_inverse=True)
         return self.merged(first[group])
 
     def densified(self, spacing_m: float) -> Graph:
@@ -170,12 +174,15 @@ class Graph:
         lines[crosses] = shapely.intersection(lines[crosses], area)
         return Graph.from_lines(lines[touches], self.kind[touches], self.confidence[touches])
 
-    def chains(self, *, by_kind: bool = False) -> list[Chain]:
-        """Runs between junctions and dead ends, and, if asked, changes of kind."""
+    def chains(self, *, by_kind: bool = False, pins: Floats | None = None) -> list[Chain]:
+        """Runs between junctions and dead ends and, if asked, changes of kind and pinned places."""
         links, kind = self.links, self.kind.tolist()
         is_node = [
             len(pair) != 2 or (by_kind and kind[pair[0][1]] != kind[pair[1][1]]) for pair in links
         ]
+        if pins is not None:
+            for vertex in np.flatnonzero(np.isin(place_keys(self.xy), place_keys(pins))):
+                is_node[vertex] = True
         seen = [False] * len(kind)
         chains = []
         # Nodes go first, so that what is left over is rings, which may start anywhere.

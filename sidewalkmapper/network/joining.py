@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 from sidewalkmapper.arrays import Ints
 from sidewalkmapper.network.graph import Graph
 
+ABSORB_SPACING_M = 1.0
+
 
 def merge_pairs(graph: Graph, pairs: Ints) -> Graph:
     """Make each group of paired vertices into its lowest-numbered one."""
@@ -43,3 +45,29 @@ def node_crossings(graph: Graph) -> Graph:
     fraction = shapely.line_locate_point(graph.lines[segment], points, normalized=True)
     cuts = len(graph.xy) + np.arange(len(segment))
     return merge_pairs(graph.split(segment, fraction), cuts.reshape(2, -1).T).welded()
+
+
+def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
+    """Add `extra` to `base`. What runs along `base` is dropped, and what is left is joined to it."""
+    tree = shapely.STRtree(base.lines)
+    is_close = np.zeros(len(extra.segments), bool)
+    is_close[tree.query(extra.lines, "dwithin", within_m)[0]] = True
+    close = extra.keep(is_close).densified(ABSORB_SPACING_M)
+    extra = Graph.stack([extra.keep(~is_close), close]).welded()
+    points = shapely.points(extra.xy)
+    vertex, segment = tree.query_nearest(points, within_m, all_matches=False)
+    is_snapped = np.isin(np.arange(len(extra.xy)), vertex)
+    kept = ~is_snapped[extra.segments].all(axis=1)
+    is_needed = np.isin(vertex, extra.segments[kept])
+    vertex, segment = vertex[is_needed], segment[is_needed]
+    along_m, length_m = (
+        shapely.line_locate_point(base.lines[segment], points[vertex]),
+        base.lengths_m[segment],
+    )
+    is_at_vertex = np.minimum(along_m, length_m - along_m) < ABSORB_SPACING_M
+    fraction = np.where(is_at_vertex, np.round(along_m / length_m), along_m / length_m)
+    cut = base.split(segment[~is_at_vertex], fraction[~is_at_vertex])
+    xy = extra.xy.copy()
+    xy[vertex[~is_at_vertex]] = cut.xy[len(base.xy) :]
+    xy[vertex[is_at_vertex]] = base.ends[segment[is_at_vertex], fraction[is_at_vertex].astype(int)]
+    return Graph.stack([cut, extra.moved(xy).keep(kept)]).welded()

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import geopandas
 import numpy as np
+import pandas
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -18,6 +19,7 @@ Shape = Literal["Point", "LineString", "Polygon"]
 NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
 KIND_FIELDS = ["kind", "footway", "f_type"]
 KIND_WORDS = {"sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
+LONLAT_TITLES = (("lon", "lng", "long", "longitude", "x"), ("lat", "latitude", "y"))
 OUR_LAYERS = ("edges", "paths")
 
 
@@ -105,3 +107,37 @@ def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
             f"{path} holds {found}. Give one layer of {NOUNS[shape]}, as '{path}|layername=NAME'."
         )
     return choices[0]
+
+
+def read_seeds(source: str | Path) -> Layer:
+    """A layer of points, or a CSV table with columns of longitude and latitude."""
+    path = Path(source)
+    if path.suffix.lower() != ".csv":
+        return read_layer(source, "Point")
+    layer_names(path)
+    try:
+        table = pyogrio.read_dataframe(path.absolute(), read_geometry=False, encoding="latin-1")
+    except (DataSourceError, DataLayerError):
+        table = pandas.DataFrame()
+    titles = {str(title).strip().lower(): title for title in table.columns}
+    columns = [
+        next((titles[name] for name in names if name in titles), None) for names in LONLAT_TITLES
+    ]
+    if None in columns:
+        raise SidewalkMapperError(
+            f"The first line of {path} does not name the columns lon and lat. Add such a line."
+        )
+    text = table[columns].fillna("").map(str.strip)
+    text = text[(text != "").any(axis=1)]
+    # Between -180 and 180, a comma can only be a decimal comma.
+    numbers = text.map(lambda word: word.replace(",", ".")).apply(
+        pandas.to_numeric, errors="coerce"
+    )
+    wrong = ~(numbers.abs() <= [180, 90]).all(axis=1)
+    if wrong.any():
+        raise SidewalkMapperError(
+            f"{path} has a row with {' and '.join(map(repr, text[wrong].iloc[0]))}. "
+            "Give longitude and latitude in decimal degrees."
+        )
+    points = shapely.points(numbers.to_numpy(float))
+    return Layer(geopandas.GeoDataFrame(geometry=points, crs="EPSG:4326"), path, 0)

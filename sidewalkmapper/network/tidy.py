@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
-from sidewalkmapper.network.graph import Chain, Graph
+from sidewalkmapper.network.graph import Chain, Graph, place_keys
 from sidewalkmapper.network.joining import merge_pairs, node_crossings
 
 IsAnchored = Callable[[Floats], Bools]
@@ -64,8 +64,17 @@ def merge_close_junctions(graph: Graph) -> Graph:
     return merge_pairs(graph.moved(xy), graph.segments[short[table.of_segment]])
 
 
-def drop_stubs(graph: Graph, is_anchored: IsAnchored, least_confidence: float = 0.0) -> Graph:
-    """Take out short or doubtful dead ends, and specks. An anchored end leads out of sight."""
+def drop_stubs(
+    graph: Graph,
+    is_anchored: IsAnchored,
+    least_confidence: float = 0.0,
+    spared_xy: Floats | None = None,
+) -> Graph:
+    """Take out short or doubtful dead ends, and specks.
+
+    An anchored end leads out of sight. A piece through a spared place is part of a larger one.
+    """
+    spared = place_keys(np.empty((0, 2)) if spared_xy is None else spared_xy)
     while True:
         table = ChainTable(graph)
         is_tip = graph.degree == 1
@@ -75,6 +84,7 @@ def drop_stubs(graph: Graph, is_anchored: IsAnchored, least_confidence: float = 
         is_open = np.isin(piece, graph.component[is_tip & ~is_loose])
         piece_m = np.bincount(piece, table.length_m)[piece]
         dropped = piece_m < np.where(is_open, SPUR_M, ISLAND_M)
+        dropped &= ~np.isin(piece, graph.component[np.isin(place_keys(graph.xy), spared)])
         dropped |= is_tip[table.ends].any(axis=1) & (table.confidence < least_confidence)
         stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < SPUR_M))
         # Of a forked tip only the shorter prong goes. The other is then the end of a long line.
@@ -112,9 +122,9 @@ def drop_weak_links(graph: Graph, below: Floats, detour: float) -> Graph:
     return table.without(dropped)
 
 
-def simplify(graph: Graph) -> Graph:
+def simplify(graph: Graph, pins: Floats | None = None) -> Graph:
     """Keep only the vertices that give each edge its shape, and one confidence for each edge."""
-    chains = graph.chains(by_kind=True)
+    chains = graph.chains(by_kind=True, pins=pins)
     confidence = graph.mean_by(graph.chain_of_segment(chains), graph.confidence)
     lines = shapely.simplify(graph.chain_lines(chains), SIMPLIFY_M)
     kinds = [graph.kind[chain.segments[0]] for chain in chains]

@@ -1,14 +1,13 @@
 """Models on disk: safetensors, with the configuration in the header. Loading runs no code."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load, save
 from torch import Tensor
 
 from sidewalkmapper.errors import SidewalkMapperError
@@ -16,13 +15,9 @@ from sidewalkmapper.files import atomic
 from sidewalkmapper.policy.base import Policy, PolicyConfig
 from sidewalkmapper.policy.crop import CropPolicy
 from sidewalkmapper.policy.fast import FastPolicy
+from sidewalkmapper.policy.model_file import FORMAT, HEADER_KEY, ModelFile, damaged
 
-FORMAT = 1
-HEADER_KEY = "sidewalkmapper"
 WEIGHTS = "policy."
-PACKAGE = Path(__file__).parents[1]
-# A wheel holds the weights inside the package, and a checkout beside it.
-MODELS = PACKAGE / "models" if (PACKAGE / "models").is_dir() else PACKAGE.parent / "models"
 
 
 @dataclass(frozen=True)
@@ -30,13 +25,8 @@ class Checkpoint:
     """`notes` and `extras` hold whatever else the writer stored, such as a trainer's state."""
 
     policy: Policy
-    path: Path
-    notes: dict
+    notes: dict[str, Any]
     extras: dict[str, Tensor]
-
-    @property
-    def identity(self) -> str:
-        return f"{self.path.name} sha256:{hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]}"
 
 
 def build_policy(config: PolicyConfig, pretrained: bool = False) -> Policy:
@@ -44,39 +34,38 @@ def build_policy(config: PolicyConfig, pretrained: bool = False) -> Policy:
         raise SidewalkMapperError(
             f"timm has no backbone {config.backbone!r}. Use a name such as resnet18.a1_in1k."
         )
-    kind = FastPolicy if config.kind == "fast" else CropPolicy
-    return kind(config, pretrained).to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    try:
+        policy: Any = (FastPolicy if config.kind == "fast" else CropPolicy)(config, pretrained)
+    except (OSError, RuntimeError) as error:
+        raise SidewalkMapperError(
+            f"Cannot load {config.backbone} ({str(error).splitlines()[0]}). Check its name and the "
+            "connection to huggingface.co, or set pretrained = false."
+        ) from None
+    return policy.to(memory_format=torch.channels_last).eval()
 
 
 def save_checkpoint(
-    path: Path, policy: Policy, notes: dict | None = None, extras: dict[str, Tensor] | None = None
+    path: Path,
+    policy: Policy,
+    notes: dict[str, Any] | None = None,
+    extras: dict[str, Tensor] | None = None,
 ) -> None:
     tensors = {WEIGHTS + name: value for name, value in policy.state_dict().items()} | (
         extras or {}
     )
     header = {"format": FORMAT, "policy": policy.config.model_dump(), "notes": notes or {}}
+    plain = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
     with atomic(path) as draft:
-        plain = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-        save_file(plain, draft, {HEADER_KEY: json.dumps(header)})
+        draft.write_bytes(save(plain, {HEADER_KEY: json.dumps(header)}))
 
 
 def load_checkpoint(model: str | Path = "default") -> Checkpoint:
-    """Open the shipped model by the name `default`, or any checkpoint by its path."""
-    path = MODELS / "default.safetensors" if model == "default" else Path(model)
-    if not path.is_file():
-        raise SidewalkMapperError(f"No model at {path}. Give a .safetensors file, or 'default'.")
+    file = ModelFile.find(model)
+    policy = build_policy(PolicyConfig().changed(file.policy, str(file.path)))
+    tensors = load(file.path.read_bytes())
+    names = [name for name in tensors if name.startswith(WEIGHTS)]
     try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})[HEADER_KEY])
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header["format"] > FORMAT:
-            raise SidewalkMapperError(f"{path} is from a newer sidewalkmapper. Upgrade to open it.")
-        policy = build_policy(PolicyConfig().changed(header["policy"], str(path)))
-        names = [name for name in tensors if name.startswith(WEIGHTS)]
         policy.load_state_dict({name.removeprefix(WEIGHTS): tensors.pop(name) for name in names})
-    except (SafetensorError, KeyError, ValueError, RuntimeError):
-        raise SidewalkMapperError(
-            f"{path} is cut short, damaged or not a sidewalkmapper model. "
-            "Copy it again, or give a file that `sidewalkmapper train` wrote."
-        ) from None
-    return Checkpoint(policy, path, header["notes"], tensors)
+    except RuntimeError:
+        raise damaged(file.path) from None
+    return Checkpoint(policy, file.notes, tensors)

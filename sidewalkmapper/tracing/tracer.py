@@ -1,12 +1,16 @@
 """Traces one window of pixels, alone."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from sidewalkmapper.arrays import Bools, Floats, Pixels
+from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
+from sidewalkmapper.policy.checkpoint import load_checkpoint
+from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import FastPolicy
 from sidewalkmapper.tracing.finish import Evidence, finish
 from sidewalkmapper.tracing.seeds import propose_seeds
@@ -37,3 +41,16 @@ class Tracer:
             view = self.policy.see(rgb[None], valid[None])
         seeds = [np.concatenate([given, order]) for order in orders]
         return finish(walk(self.policy, view, valid, seeds, self.settings), evidence, given)
+
+
+def load_tracer(model: str | Path, settings: RolloutSettings, device: str = "auto") -> Tracer:
+    """The paper's policy sees nothing of a window as a whole, so the shipped model scouts for it."""
+    place = choose_device(device)
+    policy = load_checkpoint(model).policy.to(place)
+    scout = policy if isinstance(policy, FastPolicy) else load_checkpoint().policy.to(place)
+    if not isinstance(scout, FastPolicy) or scout.config.pixel_m != policy.config.pixel_m:
+        raise SidewalkMapperError(
+            f"{model} has the paper's policy, which takes its seeds from the shipped model. "
+            f"Train it with pixel_m = {scout.config.pixel_m}."
+        )
+    return Tracer(policy, scout, settings)

@@ -1,0 +1,63 @@
+"""Progress goes to standard error, and results to standard output."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from typer import echo
+
+if TYPE_CHECKING:
+    from sidewalkmapper.jobs.infer import InferResult
+
+PLAIN_PROGRESS_LINES = 10
+PIPED_WIDTH = 200
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and a few plain lines anywhere else."""
+    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
+
+        def plain(done: int, total: int) -> None:
+            if done * PLAIN_PROGRESS_LINES // total > (done - 1) * PLAIN_PROGRESS_LINES // total:
+                echo(f"{label}: {done}/{total}", err=True)
+
+        yield plain
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*titles, box=None, header_style=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    # Names come from users' files, and must not be read as markup. A figure is never cut short.
+    Console(markup=False, emoji=False, highlight=False, width=PIPED_WIDTH).print(table)
+
+
+def print_credits(imagery: str, attribution: str, notes: Iterable[str]) -> None:
+    echo(f"Imagery: {imagery}" + (f", {attribution}" if attribution else ""))
+    for note in notes:
+        echo(f"Note: {note}")
+
+
+def print_summary(result: "InferResult") -> None:
+    kinds = ", ".join(f"{km:.2f} km {kind}" for kind, km in result.km.items())
+    echo(f"Wrote {result.path}: {result.area_km2:.2f} km² in {result.seconds:.1f} s")
+    if result.edges:
+        echo(f"Paths: {kinds}")
+        echo(
+            f"Network: {result.edges} edges and {result.nodes} nodes in {result.components} "
+            f"piece(s), the largest with {result.largest_share:.0%} of the length"
+        )
+    print_credits(result.imagery, result.attribution, result.notes)

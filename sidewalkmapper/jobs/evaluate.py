@@ -1,0 +1,161 @@
+"""`eval`: the scores of a model, or of any line layer, on labelled sites."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from sidewalkmapper.datasets.archives import dataset_folder
+from sidewalkmapper.datasets.layouts import find_sites
+from sidewalkmapper.datasets.site import Site
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.evaluation.overlap import near
+from sidewalkmapper.evaluation.report import Tallies, compare, summarise
+from sidewalkmapper.evaluation.scores import tally
+from sidewalkmapper.export.picture import write_picture
+from sidewalkmapper.files import atomic, check_output
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.reading import read_layer
+from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings
+
+Protocol = Literal["proposed", "paper"]
+Predictor = Callable[[Site, int], Graph]
+
+LABELS = {
+    "proposed": "seeds proposed from the image",
+    "paper": "the paper's: one ground-truth seed in each 100 m scene",
+    "predictions": "given lines",
+}
+
+
+def evaluate(
+    dataset: str | Path,
+    *,
+    model: str | Path | None = None,
+    predictions: str | Path | None = None,
+    against: str | Path | None = None,
+    protocol: Protocol = "proposed",
+    split: str | None = None,
+    runs: int = 1,
+    top_k: int | None = None,
+    restarts: int | None = None,
+    data_root: str | Path | None = None,
+    json_file: str | Path | None = None,
+    error_maps: str | Path | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    progress: Callable[[int, int], None] | None = None,
+) -> dict[str, Any]:
+    """The report that `eval --json` writes. `against` is a second model, compared scene by scene."""
+    if predictions and (model or against or protocol == "paper"):
+        raise SidewalkMapperError(
+            "--predictions scores a file. Leave out --model, --against and --protocol."
+        )
+    if json_file:
+        check_output(Path(json_file), overwrite, [predictions])
+    maps_folder = _maps_folder(error_maps, overwrite)
+    openers = _choose_split(dataset_folder(dataset, Path(data_root) if data_root else None), split)
+    notes: list[str] = []
+    if predictions:
+        layer = read_layer(predictions, "LineString")
+        predictors: list[Predictor] = [lambda site, _: layer.graph(site.crs)]
+        runs, notes = 1, list(layer.notes)
+    else:
+        settings = PAPER_ROLLOUT if protocol == "paper" else RolloutSettings()
+        settings = settings.changed({"top_k": top_k, "restarts": restarts})
+        models = [model or "default", *([against] if against else [])]
+        predictors = [_model_predictor(one, protocol, settings, device) for one in models]
+    tallies: list[Tallies] = [defaultdict(dict) for _ in predictors]
+    skipped = 0
+    for done, opener in enumerate(openers, 1):
+        site = opener()
+        skipped += site is None
+        if site:
+            # Two splits may each have a site of the same name.
+            name = site.name if site.name not in tallies[0] else f"{site.name} ({done})"
+            for scene in _scenes(site, protocol):
+                key = scene.name.replace(site.name, name, 1)
+                truth = scene.paths.clipped(scene.area)
+                for predictor, kept in zip(predictors, tallies, strict=True):
+                    graphs = [predictor(scene, seed).clipped(scene.area) for seed in range(runs)]
+                    kept[name][key] = [tally(graph, truth, scene.cells) for graph in graphs]
+                    if maps_folder and kept is tallies[0]:
+                        _draw_errors(
+                            maps_folder / f"{key.replace('/', '-')}.png", scene, graphs[0], truth
+                        )
+        if progress:
+            progress(done, len(openers))
+    if not tallies[0]:
+        raise SidewalkMapperError(
+            f"Nothing in {dataset} could be scored: {skipped} sample(s) lack labels or have a graph "
+            "that does not fit its mask. Check that the dataset is whole."
+        )
+    report = summarise(tallies[0]) | {"skipped": skipped, "runs": runs, "notes": notes}
+    if predictions and layer.features.size and not report["overall"]["km"]:
+        notes.append(f"No line of {predictions} lies in the labelled area. Check its CRS.")
+    used = "predictions" if predictions else protocol
+    report |= {
+        "protocol": used,
+        "protocol_label": LABELS[used],
+        "subject": str(predictions or model or "default"),
+    }
+    if against:
+        report["against"] = {"subject": str(against)} | summarise(tallies[1]) | compare(*tallies)
+    if json_file:
+        with atomic(Path(json_file)) as draft:
+            draft.write_text(json.dumps(report, indent=1) + "\n")
+    return report
+
+
+def _choose_split(folder: Path, split: str | None) -> list[Callable[[], Site | None]]:
+    """By default, everything that is not training data."""
+    found = find_sites(folder)
+    if split and split not in found:
+        raise SidewalkMapperError(f"{folder} has no {split} split. Leave out --split.")
+    wanted = [split] if split else [name for name in found if name != "train"] or ["train"]
+    return [opener for name in wanted for opener in found[name]]
+
+
+def _maps_folder(path: str | Path | None, overwrite: bool) -> Path | None:
+    if path is None:
+        return None
+    Path(path).mkdir(parents=True, exist_ok=True)
+    if not overwrite and any(Path(path).glob("*.png")):
+        raise SidewalkMapperError(
+            f"{path} already holds pictures. Choose another folder, or pass --overwrite."
+        )
+    return Path(path)
+
+
+def _model_predictor(
+    model: str | Path, protocol: Protocol, settings: RolloutSettings, device: str
+) -> Predictor:
+    # Imported here, so that scoring a file does not wait for torch.
+    from sidewalkmapper.evaluation.protocols import trace_from_image, trace_from_truth
+    from sidewalkmapper.tracing.tracer import load_tracer
+
+    tracer = load_tracer(model, settings, device)
+    if protocol == "paper":
+        return lambda site, seed: trace_from_truth(tracer.policy, site, settings, seed)
+    return lambda site, seed: trace_from_image(tracer, site, seed)
+
+
+def _scenes(site: Site, protocol: Protocol) -> Iterator[Site]:
+    if protocol == "paper":
+        from sidewalkmapper.evaluation.protocols import paper_scenes
+
+        yield from paper_scenes(site)
+    else:
+        yield site
+
+
+def _draw_errors(path: Path, site: Site, predicted: Graph, truth: Graph) -> None:
+    ours, is_true, _ = near(predicted, truth)
+    theirs, is_found, _ = near(truth, predicted)
+    strokes = [
+        ("found", ours.keep(is_true), (80, 230, 120)),
+        ("missed", theirs.keep(~is_found), (70, 150, 255)),
+        ("invented", ours.keep(~is_true), (255, 70, 70)),
+    ]
+    write_picture(path, site.imagery, site.crs, site.area, strokes)

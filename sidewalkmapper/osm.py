@@ -1,0 +1,68 @@
+"""OpenStreetMap through osmnx, with its cache in ours and its retries bounded."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sidewalkmapper.cache import cache_part
+from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.web import (
+    TRANSIENT,
+    USER_AGENT,
+    Transient,
+    retry_after_s,
+    timeout_s,
+    with_retries,
+)
+
+Result = TypeVar("Result")
+
+
+def place_outline(name: str) -> Any:
+    """The boundary of a named place, in longitude and latitude."""
+    import osmnx
+    from osmnx._errors import InsufficientResponseError
+
+    try:
+        return (
+            _ask("Nominatim", lambda: osmnx.geocode_to_gdf(name)).geometry.make_valid().union_all()
+        )
+    except (InsufficientResponseError, TypeError):
+        raise SidewalkMapperError(
+            f"OpenStreetMap has no boundary for {name!r}. Add the region and country, or use --bbox."
+        ) from None
+
+
+def _ask(service: str, question: Callable[[], Result]) -> Result:
+    import requests
+    from osmnx import settings
+    from osmnx._errors import ResponseStatusCodeError
+
+    def bound_retries(response: requests.Response, **_: object) -> None:
+        # Left to see these, osmnx would retry without end.
+        if response.status_code in TRANSIENT:
+            wait_s = retry_after_s(response.headers.get("retry-after", ""))
+            raise Transient(f"answered {response.status_code}", wait_s, attempts=3)
+        if "json" not in response.headers.get("content-type", "") and not response.is_redirect:
+            raise Transient(
+                f"answered {response.status_code}, with a page in place of data", attempts=1
+            )
+
+    ours = {
+        "cache_folder": cache_part("osm"),
+        "http_user_agent": USER_AGENT,
+        "requests_timeout": timeout_s(),
+        "requests_kwargs": {"hooks": {"response": bound_retries}},
+        "nominatim_url": os.environ.get("SIDEWALKMAPPER_NOMINATIM_URL", settings.nominatim_url),
+    }
+    theirs = {name: getattr(settings, name) for name in ours}
+    vars(settings).update(ours)
+    try:
+        return with_retries(question)
+    except (Transient, ResponseStatusCodeError, requests.RequestException) as error:
+        cause = error if isinstance(error, Transient) else "could not be reached"
+        raise SidewalkMapperError(
+            f"OpenStreetMap's {service} {cause}. Try again later, or give the same data as a file."
+        ) from None
+    finally:
+        vars(settings).update(theirs)

@@ -1,0 +1,77 @@
+"""The work of one window, which is the same in a thread and on a cluster."""
+
+import io
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from rasterio.features import shapes
+from rasterio.transform import Affine
+
+from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.imagery.base import Imagery
+from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.network import tidy
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.tracing.stitch import OVERLAP_M
+from sidewalkmapper.tracing.tracer import Tracer
+from sidewalkmapper.tracing.windows import Window
+
+HOLE_CELL_PX = 4
+# Narrower than this, a hole is only the ragged edge of the imagery.
+NARROWEST_HOLE_M = 2.0
+
+
+class Traced(NamedTuple):
+    """A window's network, which overlaps its neighbours' a little, and its part with no imagery."""
+
+    graph: Graph
+    holes: Any
+
+    def to_bytes(self) -> bytes:
+        buffer, graph = io.BytesIO(), self.graph
+        holes = np.frombuffer(self.holes.wkb, np.uint8)
+        np.savez(buffer, graph.xy, graph.segments, graph.kind, graph.confidence, holes)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Traced":
+        *graph, holes = np.load(io.BytesIO(content)).values()
+        return cls(Graph.of(*graph), shapely.from_wkb(holes.tobytes()))
+
+
+@dataclass(frozen=True)
+class WindowJob:
+    imagery: Imagery
+    tracer: Tracer
+    seeds: Floats
+
+    def __call__(self, window: Window) -> Traced:
+        grid, own = window.grid, window.area.intersection(window.core)
+        rgb, valid = self.imagery.read(grid)
+        if not valid.any():
+            return Traced(Graph.empty(), own)
+        seeds = self.seeds[shapely.contains_xy(grid.box, *self.seeds.T)]
+        graph = tidy.simplify(self.tracer.trace(rgb, valid, grid.to_local(seeds)))
+        reach = window.area.intersection(window.core.buffer(OVERLAP_M, join_style="mitre"))
+        return Traced(graph.moved(grid.to_world(graph.xy)).clipped(reach), _holes(valid, grid, own))
+
+
+def _holes(valid: Bools, grid: Grid, within: Any) -> Any:
+    missing = ~valid[HOLE_CELL_PX // 2 :: HOLE_CELL_PX, HOLE_CELL_PX // 2 :: HOLE_CELL_PX]
+    if not missing.any():
+        return shapely.Polygon()
+    cell_m = grid.pixel_m * HOLE_CELL_PX
+    to_world = Affine(cell_m, 0, grid.west, 0, -cell_m, grid.north)
+    found = [
+        shapely.geometry.shape(shape)
+        for shape, _ in shapes(missing.view(np.uint8), missing, transform=to_world)
+    ]
+    holes = shapely.intersection(shapely.MultiPolygon(found).buffer(0), within)
+    half_m = NARROWEST_HOLE_M / 2
+    return (
+        holes.buffer(-half_m, join_style="mitre")
+        .buffer(half_m, join_style="mitre")
+        .intersection(within)
+    )

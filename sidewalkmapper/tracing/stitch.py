@@ -1,0 +1,67 @@
+"""Joins the windows' networks, a row at a time, and hands over each edge once it is final."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+import shapely
+
+from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.network import tidy
+from sidewalkmapper.network.graph import Graph, place_keys
+from sidewalkmapper.network.joining import absorb, node_crossings
+from sidewalkmapper.network.table import Edges
+from sidewalkmapper.tracing.windows import Window
+
+OVERLAP_M = 2.0
+SAME_PATH_M = 2.0
+# An edge this far from the next row is out of reach of its stitching.
+SETTLED_M = 30.0
+
+
+def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) -> Iterator[Edges]:
+    """`traced` comes row by row from the north."""
+    pending, pins = Graph.empty(), np.empty((0, 2))
+    for _, in_row in groupby(traced, key=lambda pair: pair[0].row):
+        row = list(in_row)
+        # Windows of the same parity do not touch, so each half of a row goes in at once.
+        for parity in (0, 1):
+            half = [graph for window, graph in row if window.column % 2 == parity]
+            pending = absorb(pending, Graph.stack(half), SAME_PATH_M)
+        pending = _tidy_seams(pending, [window for window, _ in row], pins)
+        settled_north_of = row[0][0].core.bounds[1] + SETTLED_M
+        chains = pending.chains(by_kind=True, pins=pins)
+        is_open = np.array(
+            [pending.xy[chain.vertices, 1].min() < settled_north_of for chain in chains], bool
+        )
+        stays = is_open[pending.chain_of_segment(chains)]
+        settled, pending = pending.keep(~stays), pending.keep(stays)
+        # Where a settled edge meets a pending one there is a node, whatever becomes of the latter.
+        pins = np.concatenate([pins, _shared(settled.xy, pending.xy)])
+        yield _edges(settled, pins, min_confidence)
+        pins = _shared(pins, pending.xy)
+    yield _edges(pending, pins, min_confidence)
+
+
+def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:
+    seams = shapely.STRtree([window.core.boundary for window in row])
+    next_row = row[0].core.bounds[1] + 2 * OVERLAP_M
+
+    def is_anchored(xy: Floats) -> Bools:
+        on_seam = seams.query(shapely.points(xy), "dwithin", OVERLAP_M + 0.1)[0]
+        is_pinned = np.isin(place_keys(xy), place_keys(pins))
+        return ~np.isin(np.arange(len(xy)), on_seam) | (xy[:, 1] < next_row) | is_pinned
+
+    graph = tidy.drop_doubles(node_crossings(graph))
+    spared = (graph.xy[:, 1] < next_row) | np.isin(place_keys(graph.xy), place_keys(pins))
+    return tidy.drop_stubs(graph, is_anchored, spared_xy=graph.xy[spared])
+
+
+def _shared(xy: Floats, other: Floats) -> Floats:
+    return xy[np.isin(place_keys(xy), place_keys(other))]
+
+
+def _edges(graph: Graph, pins: Floats, min_confidence: float) -> Edges:
+    graph = tidy.simplify(graph, pins)
+    graph = graph.keep(graph.confidence >= min_confidence)
+    return Edges.of(graph, graph.chains(by_kind=True, pins=pins))
