@@ -1,5 +1,6 @@
 """Writes files so that a crash never leaves half of one, and nothing is replaced by surprise."""
 
+import mimetypes
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -26,7 +27,7 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> 
     if path.is_dir():
         raise SidewalkMapperError(f"{path} is a folder. Give the output a file name.")
     if path.exists():
-        if any(os.path.exists(str(one)) and path.samefile(str(one)) for one in inputs):
+        if any(_is_read_from(path, Path(str(one))) for one in inputs if os.path.exists(str(one))):
             raise SidewalkMapperError(f"{path} is also an input. Choose another output name.")
         if not overwrite:
             raise SidewalkMapperError(f"{path} exists. Choose another name, or pass --overwrite.")
@@ -36,3 +37,9 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> 
         raise SidewalkMapperError(
             f"Cannot write in {path.parent}: {error.strerror}. Create it, or choose another folder."
         ) from None
+
+
+def _is_read_from(path: Path, source: Path) -> bool:
+    """A picture in a folder of sheets is one of the sheets."""
+    is_picture = (mimetypes.guess_type(path)[0] or "").startswith("image/")
+    return path.samefile(source) or (is_picture and path.parent.samefile(source))

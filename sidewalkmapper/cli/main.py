@@ -11,7 +11,7 @@ from sidewalkmapper.cli import cache, demo, download, evaluate, infer, sources, 
 from sidewalkmapper.errors import SidewalkMapperError
 
 BOX_OPTIONS = ("--bbox", "--image-bounds")
-BOX_WORD = re.compile(r"[-+\d.,;()\[\]eE]*\d[-+\d.,;()\[\]eE]*|[,()\[\]]|\[\w+:\w+\]")
+BOX_WORD = re.compile(r"[-+\d.,;()\[\] ]+|\[\w+:\w+\]")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("infer")(infer.command)

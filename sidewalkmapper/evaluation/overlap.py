@@ -40,7 +40,7 @@ def near(graph: Graph, other: Graph) -> tuple[Graph, Bools, Floats]:
     """`graph` in short pieces, which of them match `other`, and the kind that each matches."""
     pieces = graph.densified(SAMPLE_M)
     matched_kind = np.full(len(pieces.segments), np.nan)
-    middles = shapely.points(pieces.ends.mean(axis=1))
+    middles = shapely.points(pieces.middles)
     piece, segment = shapely.STRtree(other.lines).query_nearest(middles, MATCH_M, all_matches=False)
     matched_kind[piece] = other.kind[segment]
     return pieces, ~np.isnan(matched_kind), matched_kind

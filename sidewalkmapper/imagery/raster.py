@@ -31,7 +31,12 @@ from sidewalkmapper.imagery.grid import (
 )
 from sidewalkmapper.imagery.resample import Mapping, resample
 
-GDAL_OPTIONS = {"GDAL_CACHEMAX": 64 * 2**20, "GDAL_ERROR_ON_LIBJPEG_WARNING": True}
+# By default GDAL fills in the rest of a truncated JPEG or PNG, and says nothing.
+GDAL_OPTIONS = {
+    "GDAL_CACHEMAX": 64 * 2**20,
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+}
 
 # We report a missing georeference ourselves, with its fix.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)

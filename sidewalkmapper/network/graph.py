@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -87,6 +88,10 @@ class Graph:
         return self.xy[self.segments]
 
     @cached_property
+    def middles(self) -> Floats:
+        return self.ends.mean(axis=1)
+
+    @cached_property
     def lengths_m(self) -> Floats:
         return np.hypot(*(self.ends[:, 1] - self.ends[:, 0]).T)
 
@@ -122,6 +127,17 @@ class Graph:
             links[u].append((v, segment))
             links[v].append((u, segment))
         return links
+
+    def reach(self, source: int, within_m: float) -> set[int]:
+        """The vertices within a short walk of one."""
+        queue, reached = [(0.0, source)], set()
+        while queue:
+            walked_m, vertex = heapq.heappop(queue)
+            if walked_m <= within_m and vertex not in reached:
+                reached.add(vertex)
+                for other, segment in self.links[vertex]:
+                    heapq.heappush(queue, (walked_m + self.lengths_m[segment], other))
+        return reached
 
     def moved(self, xy: Floats) -> Graph:
         return replace(self, xy=xy)

@@ -71,3 +71,25 @@ def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
     xy[vertex[~is_at_vertex]] = cut.xy[len(base.xy) :]
     xy[vertex[is_at_vertex]] = base.ends[segment[is_at_vertex], fraction[is_at_vertex].astype(int)]
     return Graph.stack([cut, extra.moved(xy).keep(kept)]).welded()
+
+
+def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
+    """Link each of these dead ends to a vertex of the nearest line that it cannot already reach directly."""
+    points = shapely.points(graph.xy[tips])
+    tip, segment = shapely.STRtree(graph.lines).query(points, "dwithin", within_m)
+    trails = [graph.reach(vertex, 3 * within_m) for vertex in tips.tolist()]
+    is_foreign = [
+        trails[at].isdisjoint(ends)
+        for at, ends in zip(tip, graph.segments[segment].tolist(), strict=True)
+    ]
+    tip, segment = tip[is_foreign], segment[is_foreign]
+    order = np.argsort(shapely.distance(points[tip], graph.lines[segment]), kind="stable")
+    nearest = order[np.unique(tip[order], return_index=True)[1]]
+    tip, segment = tip[nearest], segment[nearest]
+    along = shapely.line_locate_point(graph.lines[segment], points[tip], normalized=True)
+    ends = graph.ends[segment, np.rint(along).astype(int)]
+    source = [graph.links[vertex][0][1] for vertex in tips[tip]]
+    links = shapely.linestrings(np.stack([graph.xy[tips[tip]], ends], axis=1))
+    return Graph.stack(
+        [graph, Graph.from_lines(links, graph.kind[source], graph.confidence[source])]
+    ).welded()

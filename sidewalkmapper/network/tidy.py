@@ -96,8 +96,19 @@ def drop_stubs(
         graph = table.without(dropped)
 
 
-def drop_weak_links(graph: Graph, below: Floats, detour: float) -> Graph:
-    """Take out each chain less confident than `below` asks, unless it spares a long way round."""
+def trim_tips(graph: Graph, below: float) -> Graph:
+    """Shorten each dead end back to where it is as confident as `below`."""
+    kept, degree = np.ones(len(graph.segments), bool), graph.degree
+    while (
+        frayed := kept & (degree[graph.segments] == 1).any(axis=1) & (graph.confidence < below)
+    ).any():
+        kept &= ~frayed
+        degree = degree - np.bincount(graph.segments[frayed].ravel(), minlength=len(degree))
+    return graph.keep(kept)
+
+
+def drop_weak_links(graph: Graph, below: float, detour: float) -> Graph:
+    """Take out each chain less confident than `below`, unless it spares a long way round."""
     table = ChainTable(graph)
     roads: dict[int, list[tuple[int, int, float]]] = {}
     for index, ((u, v), metres) in enumerate(
@@ -106,7 +117,7 @@ def drop_weak_links(graph: Graph, below: Floats, detour: float) -> Graph:
         roads.setdefault(u, []).append((v, index, metres))
         roads.setdefault(v, []).append((u, index, metres))
     dropped = np.zeros(len(table.chains), bool)
-    weak = np.flatnonzero(table.confidence < graph.mean_by(table.of_segment, below))
+    weak = np.flatnonzero(table.confidence < below)
     for index in weak[np.argsort(table.confidence[weak], kind="stable")]:
         dropped[index] = True
         (start, goal), limit_m = table.ends[index].tolist(), detour * (table.length_m[index] + 5)

@@ -25,13 +25,16 @@ class CropPolicy(Policy):
     def __init__(self, config: PolicyConfig, pretrained: bool = False) -> None:
         super().__init__(config)
         self.backbone = timm.create_model(config.backbone, pretrained=pretrained, num_classes=0)
+        # Transformers take only the size that they were trained at.
+        about: Any = self.backbone.pretrained_cfg
+        size_px = about["input_size"][-1] if about.get("fixed_input_size") else config.crop_px
         _add_canvas_channel(self.backbone)
         self.head = nn.Sequential(
             nn.Linear(cast(int, self.backbone.head_hidden_size), HIDDEN),
             nn.ReLU(),
             nn.Linear(HIDDEN, self.actions.stop + 1),
         )
-        axis_m = ((np.arange(config.crop_px) + 0.5) / config.crop_px - 0.5) * config.crop_m
+        axis_m = ((np.arange(size_px) + 0.5) / size_px - 0.5) * config.crop_m
         self.probes_m = np.stack(np.meshgrid(axis_m, axis_m), axis=2)
         self.register_buffer("patch_m", self.tensor(self.probes_m), persistent=False)
         self.register_buffer("dot", self.patch_m.norm(dim=2) < DOT_RADIUS_M, persistent=False)

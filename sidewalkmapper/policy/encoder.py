@@ -1,5 +1,6 @@
 """Turns a window of pixels into maps of where paths are, which way they run and of what kind."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import timm
@@ -11,6 +12,11 @@ from sidewalkmapper.network.graph import KINDS
 
 HEADINGS = 6
 WIDTHS = (32, 64, 96, 96)
+# Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
+ORIENTATIONS = (
+    (False, ()), (True, (-1, -2)), (True, (-1,)), (False, (-1,)),
+    (False, (-1, -2)), (True, ()), (True, (-2,)), (False, (-2,)),
+)  # fmt: skip
 
 
 class Maps(NamedTuple):
@@ -48,9 +54,7 @@ class Encoder(nn.Module):
             for count, width in zip(channels, widths, strict=True)
         )
         self.blend = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths)
-        self.narrow = nn.ModuleList(
-            nn.Conv2d(wide, width, 1) for width, wide in zip(widths, widths[1:], strict=False)
-        )
+        self.narrow = nn.ModuleList(nn.Conv2d(wide, width, 1) for width, wide in pairwise(widths))
         self.out = nn.Conv2d(widths[0], 4 + HEADINGS + len(KINDS), 3, padding=1)
         self.out.bias.data.fill_(-3.0)
 
@@ -62,3 +66,23 @@ class Encoder(nn.Module):
             top = self.blend[level](above.add_(self.lateral[level](levels[level])).relu_()).relu_()
         heat, heading, kind = self.out(top).float().split([4, HEADINGS, len(KINDS)], dim=1)
         return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind)
+
+    def averaged(self, image: Tensor, looks: int) -> Maps:
+        """The mean chances over several orientations of the image, as logits."""
+        if looks == 1:
+            return self(image)
+        totals: list[Tensor | int] = [0, 0, 0]
+        for swapped, flips in ORIENTATIONS[:looks]:
+            turned = (image.mT if swapped else image).flip(flips)
+            maps = [
+                one.flip(flips)
+                for one in self(turned.contiguous(memory_format=torch.channels_last))
+            ]
+            heat, heading, kind = (one.mT for one in maps) if swapped else maps
+            # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
+            bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)
+            heading = heading[:, (-bins if len(flips) == 1 else bins) % HEADINGS]
+            chances = heat.sigmoid(), heading.sigmoid(), kind.softmax(dim=1)
+            totals = [total + chance / looks for total, chance in zip(totals, chances, strict=True)]
+        heat, heading, kind = map(torch.as_tensor, totals)
+        return Maps(heat.logit(1e-6), heading.logit(1e-6), kind.log())

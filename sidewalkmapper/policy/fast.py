@@ -16,7 +16,7 @@ from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps, normalise
 RINGS_M = (0.6, 1.3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 19)
 CANVAS_SIGMAS_M = (0.8, 2.0)
 POINT_CHANNELS = 7
-WIDTH = 64
+WIDTH = 40
 STRIDE_PX = 32
 
 
@@ -29,18 +29,18 @@ class View(NamedTuple):
 
 
 class Turn(nn.Module):
-    """A circular convolution over directions, which also sees the way back and the whole ring."""
+    """Each direction sees its two sides, the way back, and the ring as a whole."""
 
     def __init__(self, gap: int) -> None:
         super().__init__()
         self.gap = gap
-        self.near = nn.Linear(4 * WIDTH, WIDTH)
+        self.near = nn.Linear(3 * WIDTH, WIDTH)
         self.ring = nn.Linear(2 * WIDTH, WIDTH, bias=False)
 
     def forward(self, rays: Tensor) -> Tensor:
-        turns = (self.gap, -self.gap, rays.shape[1] // 2)
-        around = torch.cat([rays, *(rays.roll(turn, dims=1) for turn in turns)], dim=2)
-        return rays + (self.near(around) + self.ring(pooled(rays))[:, None]).relu()
+        sides = rays.roll(self.gap, dims=1).add_(rays.roll(-self.gap, dims=1))
+        around = torch.cat([rays, sides, rays.roll(rays.shape[1] // 2, dims=1)], dim=2)
+        return rays + self.near(around).add_(self.ring(pooled(rays))[:, None]).relu_()
 
 
 def pooled(rays: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ def pooled(rays: Tensor) -> Tensor:
 
 
 class FastPolicy(Policy):
-    """The head is shared by all directions, so it turns with the image."""
+    """The head is shared by all directions, so it turns and mirrors with the image."""
 
     rays_m: Tensor
     facing: Tensor
@@ -57,7 +57,7 @@ class FastPolicy(Policy):
         super().__init__(config)
         self.encoder = Encoder(config.backbone, config.stages, pretrained)
         self.head = nn.Sequential(
-            nn.Linear(len(RINGS_M) * POINT_CHANNELS, WIDTH), nn.ReLU(), Turn(1), Turn(3), Turn(2)
+            nn.Linear(len(RINGS_M) * POINT_CHANNELS, WIDTH), nn.ReLU(), Turn(1), Turn(3)
         )
         self.move = nn.Linear(WIDTH, config.distances)
         self.stop = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
@@ -65,13 +65,14 @@ class FastPolicy(Policy):
         self.register_buffer("rays_m", self.tensor(self.probes_m), persistent=False)
         self.register_buffer("facing", self.tensor(_facing(config.directions)), persistent=False)
 
-    def encode(self, rgb: Pixels, valid: Bools) -> Maps:
+    def encode(self, rgb: Pixels, valid: Bools, looks: int = 1) -> Maps:
+        """`looks` is how many of the image's 8 mirrorings and turns to average."""
         image = normalise(self.tensor(rgb), self.tensor(valid))
         height, width = image.shape[2:]
         if height % STRIDE_PX or width % STRIDE_PX:
             image = functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
         with fast_precision(self.device):
-            heat, heading, kind = self.encoder(image)
+            heat, heading, kind = self.encoder.averaged(image, looks)
         rows, columns = valid[:, ::4, ::4].shape[1:]
         return Maps(
             heat[:, : (height + 1) // 2, : (width + 1) // 2],
@@ -80,8 +81,8 @@ class FastPolicy(Policy):
         )
 
     @torch.no_grad()
-    def see(self, rgb: Pixels, valid: Bools) -> View:
-        maps = self.encode(rgb, valid)
+    def see(self, rgb: Pixels, valid: Bools, looks: int = 1) -> View:
+        maps = self.encode(rgb, valid, looks)
         fine = self.tensor(valid[:, ::2, ::2])
         coarse = fine[:, ::2, ::2, None]
         kind = maps.kind.softmax(dim=1).permute(0, 2, 3, 1)
@@ -96,7 +97,7 @@ class FastPolicy(Policy):
         traced_m = self.tensor(states.traced_m)
         channels = [
             _bilinear(view.heat, image, points_px / 2) * cells[..., -1] * 2,
-            *(cells[..., :HEADINGS] @ self.facing).unbind(dim=3),
+            *torch.einsum("ndrh,dhk->kndr", cells[..., :HEADINGS], self.facing),
             *cells[..., HEADINGS:].unbind(dim=3),
             *(torch.exp(traced_m.square() * (-0.5 / sigma**2)) for sigma in CANVAS_SIGMAS_M),
         ]

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import CROSSING, Graph
-from sidewalkmapper.network.joining import node_crossings
+from sidewalkmapper.network.joining import close_gaps, node_crossings
 
 SPACING_M = 2.0
 ACROSS_M = np.linspace(-1.5, 1.5, 7)
@@ -19,7 +19,10 @@ LEAST_ANYWHERE = 0.12
 LEAST_DEAD_END = 0.35
 LEAST_SPARE_LINK = 0.35
 LEAST_CROSSING = 0.3
+LEAST_TIP = 0.25
+LEAST_ISLAND, ISLAND_SCALE_M = 0.6, 300.0
 DETOUR = 3.0
+GAP_M = 5.0
 
 
 @dataclass(frozen=True)
@@ -50,23 +53,36 @@ def finish(walked: Graph, evidence: Evidence, vouched: Floats) -> Graph:
     """A line through a `vouched` place, where the user says a path is, is never too doubtful."""
     if not len(walked.segments):
         return walked
-    graph = node_crossings(_centred(walked.densified(SPACING_M), evidence))
-    table, heat = tidy.ChainTable(graph), evidence.heat_at(graph.ends.mean(axis=1))
-    near = KDTree(vouched).query(graph.ends.mean(axis=1), distance_upper_bound=SPACING_M)[0]
-    is_vouched = np.isin(table.of_segment, table.of_segment[np.isfinite(near)])
-    graph = tidy.drop_doubles(replace(graph, confidence=np.where(is_vouched, 1.0, heat)))
-    crossing = evidence.kind_at(graph.ends.mean(axis=1))[:, CROSSING]
+    graph = _centred(walked.densified(SPACING_M), evidence)
+    tips = np.flatnonzero(graph.degree == 1)
+    graph = node_crossings(close_gaps(graph, tips[~evidence.is_at_edge(graph.xy[tips])], GAP_M))
+    graph = _without_doubtful(tidy.drop_doubles(_judged(graph, evidence, vouched)), evidence)
+    graph = _judged(tidy.merge_close_junctions(graph), evidence, vouched[:0])
+    return tidy.label_kinds(graph, evidence.kind_at(graph.middles))
+
+
+def _judged(graph: Graph, evidence: Evidence, vouched: Floats) -> Graph:
+    confidence = evidence.heat_at(graph.middles)
+    if len(vouched):
+        chain = graph.chain_of_segment(graph.chains())
+        is_near = np.isfinite(
+            KDTree(vouched).query(graph.middles, distance_upper_bound=SPACING_M)[0]
+        )
+        confidence[np.isin(chain, chain[is_near])] = 1.0
+    return replace(graph, confidence=confidence)
+
+
+def _without_doubtful(graph: Graph, evidence: Evidence) -> Graph:
+    """The less a line connects, and the more harm it would do if false, the surer it must be."""
     table = tidy.ChainTable(graph)
-    least = graph.mean_by(
-        table.of_segment, np.where(crossing > 0.5, LEAST_CROSSING, LEAST_ANYWHERE)
-    )
-    graph = table.without(table.confidence < least)
-    graph = tidy.drop_weak_links(graph, np.full(len(graph.segments), LEAST_SPARE_LINK), DETOUR)
-    graph = tidy.drop_stubs(graph, evidence.is_at_edge, LEAST_DEAD_END)
-    graph = tidy.merge_close_junctions(graph)
-    middles = graph.ends.mean(axis=1)
-    graph = replace(graph, confidence=evidence.heat_at(middles))
-    return tidy.label_kinds(graph, evidence.kind_at(middles))
+    is_crossing = evidence.kind_at(graph.middles)[:, CROSSING] > 0.5
+    crossing_share = graph.mean_by(table.of_segment, is_crossing)
+    least = np.where(crossing_share > 0.4, LEAST_CROSSING, LEAST_ANYWHERE)
+    graph = tidy.drop_weak_links(table.without(table.confidence < least), LEAST_SPARE_LINK, DETOUR)
+    graph = tidy.drop_stubs(tidy.trim_tips(graph, LEAST_TIP), evidence.is_at_edge, LEAST_DEAD_END)
+    piece = graph.component[graph.segments[:, 0]]
+    least = LEAST_ISLAND * np.exp(-np.bincount(piece, graph.lengths_m) / ISLAND_SCALE_M)
+    return graph.keep((graph.mean_by(piece, graph.confidence) >= least)[piece])
 
 
 def _centred(graph: Graph, evidence: Evidence) -> Graph:

@@ -8,6 +8,7 @@ from sidewalkmapper.settings import Settings
 
 
 class RolloutSettings(Settings):
+    looks: int = Field(1, ge=1, le=8)
     top_k: int = Field(3, ge=1, le=20)
     restarts: int = Field(1, ge=1, le=20)
     margin: Literal["mean", "sum"] = "mean"

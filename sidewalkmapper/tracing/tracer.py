@@ -29,7 +29,7 @@ class Tracer:
     def trace(self, rgb: Pixels, valid: Bools, given_seeds: Floats | None = None) -> Graph:
         """The network in the window's own metres."""
         pixel_m = self.policy.config.pixel_m
-        view = self.scout.see(rgb[None], valid[None])
+        view = self.scout.see(rgb[None], valid[None], self.settings.looks)
         evidence = Evidence(view.heat[0].cpu().numpy(), view.kind[0].cpu().numpy(), valid, pixel_m)
         proposed = propose_seeds(evidence.heat, 2 * pixel_m, self.settings.seed_heat)
         given = np.empty((0, 2)) if given_seeds is None else given_seeds

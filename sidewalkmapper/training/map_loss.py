@@ -33,7 +33,7 @@ def class_targets(scene: Scene) -> Floats:
     """A ridge for each heading, then for each kind, with a cell every 4 pixels."""
     cell_m, size = scene.pixel_m * 4, len(scene.valid) // 4
     paths = scene.paths.densified(SPLAT_SPACING_M)
-    cells = np.floor(paths.ends.mean(axis=1) / cell_m).astype(int)
+    cells = np.floor(paths.middles / cell_m).astype(int)
     inside = ((cells >= 0) & (cells < size)).all(axis=1)
     dx, dy = (paths.ends[inside, 1] - paths.ends[inside, 0]).T
     heading = np.arctan2(dy, dx) / np.pi * HEADINGS

@@ -1,0 +1,141 @@
+"""Trains and scores Pre, Global and Local for both policies, and prints the table in the docs.
+
+python -m tests.benchmarks.method OUT [--only fast|paper]
+
+Each run has a folder in OUT, and a finished one is not trained again.
+"""
+
+import argparse
+import json
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from sidewalkmapper import evaluate, train
+from sidewalkmapper.policy.checkpoint import load_checkpoint
+from sidewalkmapper.training import objective
+from sidewalkmapper.training.crops import CropSampler
+from sidewalkmapper.training.data import real_scenes
+from sidewalkmapper.training.grpo import Grpo
+from sidewalkmapper.training.recipe import PRESETS
+
+SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
+GRPO_SEEDS = (0, 1, 2)
+# As many updates of imitation as take the time of one GRPO stage.
+LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 300, learning_rate = 1e-3}"
+PAPER_BUDGET = """
+data.seeded_val_scenes = 12
+pre = {epochs = 1, steps = 500}
+grpo = {epochs = 1, steps = 6, scenes = 4}
+"""
+
+
+def trained(folder, settings="", **options):
+    if not (folder / "finished").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "config.toml").write_text(settings)
+        train(SITES, folder, config=folder / "config.toml", resume=True, **options)
+        (folder / "finished").touch()
+    return folder
+
+
+def scored(folder, protocol, split):
+    report = folder / f"{protocol}-{split}.json"
+    if not report.exists():
+        evaluate(
+            SITES,
+            model=folder / "best.safetensors",
+            protocol=protocol,
+            split=split,
+            json_file=report,
+        )
+    return json.loads(report.read_text())["overall"]
+
+
+def row(name, folders):
+    cells = []
+    for protocol in ("proposed", "paper"):
+        for split in ("val", "test"):
+            runs = np.array(
+                [
+                    [scored(folder, protocol, split)[score] for score in ("iou", "travsim")]
+                    for folder in folders
+                ]
+            )
+            spread = [
+                f" ±{value:.3f}" if len(runs) > 1 else ""
+                for value in runs.std(axis=0, ddof=len(runs) > 1)
+            ]
+            cells.append(
+                " / ".join(
+                    f"{mean:.3f}{plus}"
+                    for mean, plus in zip(runs.mean(axis=0), spread, strict=True)
+                )
+            )
+    minutes = np.mean(
+        [
+            json.loads((folder / "log.jsonl").read_text().splitlines()[-1])["minutes"]
+            for folder in folders
+        ]
+    )
+    print(f"| {name} | {minutes:.1f} | {' | '.join(cells)} |", flush=True)
+
+
+def scenes_a_minute(model, preset, count):
+    """GRPO on the same 100 m scenes. The paper's policy goes one state at a time, as in its code."""
+    recipe, policy = PRESETS[preset], load_checkpoint(model).policy
+    crops, rng = CropSampler(real_scenes(SITES, 0.25)[0], 0, False), np.random.default_rng(0)
+    scenes = [crops.draw(100, rng) for _ in range(count)]
+    grpo = Grpo(policy, load_checkpoint(model).policy, recipe, crops, local=True)
+    objective.PROBES_PER_BATCH = 1 if preset == "paper" else objective.PROBES_PER_BATCH
+    began = time.perf_counter()
+    grpo.backward(scenes, rng)
+    return count * 60 / (time.perf_counter() - began)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--only", choices=["fast", "paper"])
+    out, only = vars(parser.parse_args()).values()
+    print(
+        "| Model | Minutes | Proposed, val | Proposed, test | Paper's, val | Paper's, test |\n|---|---|---|---|---|---|"
+    )
+    if only != "paper":
+        pre = trained(out / "fast-pre", stage="pre")
+        start = {"start_from": pre / "best.safetensors"}
+        row("Fast, Pre", [pre])
+        for stage in ("local", "global"):
+            runs = [
+                trained(out / f"fast-{stage}-{seed}", stage=stage, seed=seed, **start)
+                for seed in GRPO_SEEDS
+            ]
+            row(f"Fast, {stage.title()}", runs)
+        row(
+            "Fast, Pre for longer",
+            [trained(out / "fast-longer", LONGER_PRE, stage="pre", seed=1, **start)],
+        )
+    if only != "fast":
+        pre = trained(out / "paper-pre", PAPER_BUDGET, preset="paper", stage="pre")
+        row("ResNet-18, Pre", [pre])
+        for stage in ("local", "global"):
+            run = trained(
+                out / f"paper-{stage}",
+                PAPER_BUDGET,
+                preset="paper",
+                stage=stage,
+                start_from=pre / "best.safetensors",
+            )
+            row(f"ResNet-18, {stage.title()}", [run])
+    if not only:
+        fast = scenes_a_minute(out / "fast-pre/best.safetensors", "default", 8)
+        paper = scenes_a_minute(out / "paper-pre/best.safetensors", "paper", 8)
+        print(
+            f"\nGRPO scenes a minute: fast {fast:.0f}, the paper's at batch 1 {paper:.1f}: {fast / paper:.0f} times."
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+import shapely
+
+from sidewalkmapper import SidewalkMapperError, evaluate
+from sidewalkmapper.evaluation.overlap import buffered_areas
+from sidewalkmapper.evaluation.scores import scores, tally
+from sidewalkmapper.network.graph import Graph
+from tests.support.town import lines, run_cli, write_lines
+
+CELL = np.array([shapely.box(10, -20, 90, 20)])
+STREET = lines([(0, 0), (100, 0)])
+
+
+def test_a_network_is_perfect_against_itself(town):
+    found = scores(tally(town.truth, town.truth, np.array([town.grid.box.buffer(-9)])))
+    for name in ("iou", "iou_4m", "travsim", "f1", "routes", "kinds", "crossing_precision"):
+        assert found[name] == pytest.approx(1)
+
+
+def test_a_line_a_metre_off_by_hand():
+    found = scores(tally(lines([(0, 1), (100, 1)]), STREET, CELL))
+    assert (found["iou"], found["iou_2m"]) == pytest.approx((1 / 3, 3 / 5), abs=0.005)
+    assert (found["f1"], found["routes"], found["travsim"]) == (1, 1, 1)
+
+
+def test_a_small_gap_spoils_routes_and_travsim_but_not_f1():
+    found = scores(tally(lines([(0, 0), (49.9, 0)], [(50.1, 0), (100, 0)]), STREET, CELL))
+    assert (found["f1"], found["travsim"], found["fn"]) == (1, 0, 1)
+    assert found["routes"] < 0.05
+
+
+def test_a_false_branch_by_hand():
+    found = scores(tally(lines([(0, 0), (50, 0), (100, 0)], [(50, 0), (50, 50)]), STREET, CELL))
+    assert (found["tp"], found["fp"], found["fn"]) == (1, 2, 0)
+    assert (found["travsim"], found["avg_degree"], found["precision"]) == pytest.approx(
+        (1 / 3, 0.5, 102 / 150)
+    )
+
+
+def test_what_cannot_be_measured_is_none():
+    assert scores(tally(Graph.empty(), STREET, CELL))["f1"] == 0
+    assert scores(tally(STREET, Graph.empty()))["recall"] is None
+    assert scores(tally(Graph.empty(), Graph.empty(), CELL))["f1"] is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tiled_areas_equal_one_plain_union(seed):
+    rng = np.random.default_rng(seed)
+    one, other = (lines(*rng.uniform(-300, 300, (6, 3, 2))) for _ in range(2))
+    a, b = (shapely.union_all(graph.lines).buffer(4) for graph in (one, other))
+    assert buffered_areas(one, other, 4) == pytest.approx(((a & b).area, (a | b).area), rel=0.005)
+
+
+def test_reference_scores_are_reproduced(data):
+    for site, golden in json.loads((data / "golden.json").read_text()).items():
+        folder = data / "sites" / site
+        found = evaluate(folder, predictions=folder / "tile2net.gpkg")["overall"]
+        for name, value in golden.items():
+            assert found[name] == pytest.approx(value, abs=0.05 if name == "routes" else 0.005), (
+                site,
+                name,
+            )
+
+
+@pytest.mark.parametrize(
+    ("site", "least"),
+    [
+        ("test/boston-public-garden", {"f1": 0.8, "routes": 0.8, "travsim": 0.7}),
+        ("val/usgs-suburbs", {"f1": 0.85}),
+    ],
+)
+def test_the_shipped_model_on_real_imagery(data, site, least):
+    found = evaluate(data / "sites" / site)["overall"]
+    assert {name: found[name] for name in least if found[name] < least[name]} == {}
+
+
+def test_the_command_reports_compares_and_draws(town, tmp_path):
+    done = run_cli(
+        "eval", "--dataset", town.folder, "--against", "default", "--runs", 2,
+        "--json", tmp_path / "r.json", "--error-maps", tmp_path / "maps",
+    )  # fmt: skip
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert report["protocol"] == "proposed"
+    assert report["overall"]["f1"] > 0.9
+    assert report["overall"]["spread"]["iou"] >= 0
+    assert report["against"]["scenes"][town.folder.name]["iou"] == 0
+    assert f"{report['overall']['iou']:.3f}" in done.stdout
+    assert "seeds proposed from the image" in done.stdout
+    assert len(list((tmp_path / "maps").glob("*.png"))) == 1
+
+
+def test_the_papers_protocol_is_labelled_and_depends_on_its_seed(town):
+    report = evaluate(town.folder, protocol="paper", runs=3)
+    assert "ground-truth seed" in report["protocol_label"]
+    assert report["overall"]["spread"]["iou"] > 0
+
+
+def test_predictions_in_another_crs(town, tmp_path):
+    path = write_lines(tmp_path / "p.geojson", town.truth, to_crs=4326)
+    assert evaluate(town.folder, predictions=path)["overall"]["iou"] > 0.99
+    with pytest.raises(SidewalkMapperError, match="--predictions"):
+        evaluate(town.folder, predictions=path, model="default")

@@ -1,0 +1,83 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from sidewalkmapper import SidewalkMapperError
+from sidewalkmapper.policy.base import PolicyConfig, States
+from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint
+from sidewalkmapper.policy.devices import choose_device
+from sidewalkmapper.policy.fast import View
+from sidewalkmapper.policy.model_file import ModelFile
+
+
+def states(policy, xy, traced_m=5.0):
+    shape = (len(xy), *policy.probes_m.shape[:-1])
+    return States(np.zeros(len(xy), int), np.array(xy, float), np.full(shape, traced_m))
+
+
+@torch.no_grad()
+def test_the_canvas_channel_starts_at_zero(town):
+    policy = build_policy(PolicyConfig(kind="crop", backbone="resnet18"))
+    view = policy.see(town.scene.rgb[None], town.scene.valid[None])
+    blank, drawn = (policy.act(view, states(policy, [[80, 80]], metres)) for metres in (5, 0))
+    assert blank.shape == (1, 361)
+    assert torch.equal(blank, drawn)
+    assert not torch.equal(blank, policy.act(view, states(policy, [[40, 80]])))
+
+
+@torch.no_grad()
+def test_the_fast_head_turns_with_the_image(town):
+    policy = load_checkpoint().policy
+    view = policy.see(town.scene.rgb[None], town.scene.valid[None])
+    half_turn = View(*(maps.flip(1, 2) for maps in view))
+    upright = policy.act(view, states(policy, [[70.313, 60.171]]))[0, :-1].view(36, 10)
+    turned = policy.act(half_turn, states(policy, [[160 - 70.313, 160 - 60.171]]))[0, :-1].view(
+        36, 10
+    )
+    assert torch.allclose(upright, turned.roll(18, 0), atol=1e-2)
+
+
+def test_the_shipped_weights_are_small_and_have_been_through_grpo():
+    file = ModelFile.find("default")
+    assert file.path.stat().st_size < 30e6
+    assert file.notes["validation"]["stage"] in ("global", "local")
+
+
+class Bomb:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+@pytest.mark.parametrize("damage", ["cut", "pickle", "foreign", "no weights"])
+def test_a_bad_checkpoint_is_a_clear_error_and_runs_no_code(tmp_path, damage):
+    path = tmp_path / "model.safetensors"
+    if damage == "cut":
+        path.write_bytes(ModelFile.find("default").path.read_bytes()[:-10])
+    elif damage == "pickle":
+        path.write_bytes(pickle.dumps(Bomb(tmp_path / "ran")))
+    else:
+        header = {"sidewalkmapper": json.dumps({"format": 1, "policy": {}, "notes": {}})}
+        save_file({"a": torch.zeros(1)}, path, None if damage == "foreign" else header)
+    with pytest.raises(SidewalkMapperError, match=r"model\.safetensors is cut short"):
+        load_checkpoint(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_checkpoint_cannot_choose_what_is_downloaded(tmp_path):
+    header = {"format": 1, "policy": {"backbone": "hf-hub:someone/model"}, "notes": {}}
+    save_file({"a": torch.zeros(1)}, tmp_path / "m", {"sidewalkmapper": json.dumps(header)})
+    with pytest.raises(SidewalkMapperError, match="backbone"):
+        load_checkpoint(tmp_path / "m")
+
+
+@pytest.mark.parametrize("name", ["cuda:99", "gpu"])
+def test_a_missing_device_is_a_clear_error(name):
+    with pytest.raises(SidewalkMapperError, match="--device"):
+        choose_device(name)

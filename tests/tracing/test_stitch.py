@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import shapely
+
+from sidewalkmapper.network.table import Edges
+from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
+from sidewalkmapper.tracing.windows import WINDOW_M as W
+from sidewalkmapper.tracing.windows import plan_windows
+from tests.support.town import CRS, f1, lines
+
+AREA = shapely.box(0, 0, 3 * W, 3 * W)
+
+
+def stitched(truth, seed):
+    """Each window sees the truth a little to one side, as separate walks do."""
+    rng, traced = np.random.default_rng(seed), []
+    for window in plan_windows(AREA, CRS, 0.25):
+        seen = truth.moved(truth.xy + rng.uniform(-0.5, 0.5, 2))
+        traced.append((window, seen.clipped(window.core.buffer(OVERLAP_M, join_style="mitre"))))
+    return Edges.join(list(stitch(traced)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "path",
+    [
+        [(20, 30), (3 * W - 20, 3 * W - 50)],
+        [(20, 20), (3 * W - 20, 3 * W - 20)],
+        [(W, 20), (W, 3 * W - 20)],
+        [(20, 2 * W + 2), (3 * W - 20, 2 * W + 2)],
+        [(20, W - 9), (3 * W - 20, W + 9)],
+    ],
+    ids=["across", "through corners", "along a seam", "along the overlap's edge", "grazing"],
+)
+def test_a_path_over_window_borders_has_no_gap_and_no_double(path, seed):
+    truth = lines(path)
+    edges = stitched(truth, seed)
+    assert len(set(edges.component)) == 1
+    assert edges.lengths_m.sum() == pytest.approx(truth.length_m, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_street_grid_keeps_its_junctions_and_its_blocks(seed):
+    rng = np.random.default_rng(seed)
+    places = np.mgrid[0:12, 0:12].transpose(1, 2, 0) * 90.0 + 70 + rng.uniform(-25, 25, (12, 12, 2))
+    truth = lines(*places, *places.transpose(1, 0, 2))
+    edges = stitched(truth, seed)
+    nodes = edges.topology
+    assert f1(edges.graph(), truth) > 0.995
+    assert len(edges) - len(nodes.xy) + 1 == 11 * 11
+    assert (nodes.degree > 2).all()
