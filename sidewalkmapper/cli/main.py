@@ -1,5 +1,6 @@
 """The program's entry, and the one place where errors become messages."""
 
+import gc
 import os
 import re
 import sys
@@ -56,6 +57,8 @@ def join_boxes(words: list[str]) -> list[str]:
 def main() -> None:
     # Torch then asks for huge pages, which spares the encoder most of its page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Each full collection walks the million objects that importing torch makes.
+    gc.set_threshold(50_000, 20, 100)
     try:
         app(join_boxes(sys.argv[1:]), prog_name="sidewalkmapper")
     except SidewalkMapperError as error:

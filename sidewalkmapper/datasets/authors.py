@@ -11,11 +11,11 @@ import shapely
 
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.evaluation.travsim import cells_from_roads
 from sidewalkmapper.imagery.grid import LONLAT, project, project_points, utm_zone
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph
 
-CELL_INSET_M = 2.0
 SAFE_CLASSES = {
     ("builtins", "dict"),
     ("builtins", "set"),
@@ -88,13 +88,6 @@ def open_pair(pair: Path) -> Site:
     paths = Graph.of(project_points(lonlat, LONLAT, crs), np.arange(len(lonlat))).welded()
     area = project(shapely.box(west, south, east, north), LONLAT, crs)
     # There are no roads to make cells from, so the scene is one cell.
-    site = Site(
-        pair.name,
-        imagery,
-        crs,
-        paths,
-        area,
-        np.array([area.buffer(-CELL_INSET_M, join_style="mitre")]),
-    )
+    site = Site(pair.name, imagery, crs, paths, area, cells_from_roads(Graph.empty(), area))
     site.check_labels_are_on_imagery(area)
     return site

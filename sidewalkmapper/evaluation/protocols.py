@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.datasets.site import Site
+from sidewalkmapper.evaluation.travsim import CELL_INSET_M
 from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
@@ -20,7 +21,6 @@ from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 SCENE_M = 100.0
 # Up to this size, a site or a chip is one scene.
 LARGEST_CHIP_M = 130.0
-CELL_INSET_M = 2.0
 
 
 def trace_from_image(tracer: Tracer, site: Site, seed: int) -> Graph:

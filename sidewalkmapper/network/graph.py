@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,6 +14,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from sidewalkmapper.arrays import Bools, Floats, Ints
+from sidewalkmapper.network.chains import Chains
 
 KINDS = ("sidewalk", "crossing", "footway")
 SIDEWALK, CROSSING, FOOTWAY = range(3)
@@ -23,13 +24,6 @@ SAME_PLACE_M = 1e-6
 def place_keys(xy: Floats) -> np.ndarray:
     """One sortable value for each point, equal for points at the same place."""
     return np.ascontiguousarray(np.round(xy / SAME_PLACE_M)).view(np.complex128)[:, 0]
-
-
-class Chain(NamedTuple):
-    """A run of segments with no junction inside it."""
-
-    vertices: list[int]
-    segments: list[int]
 
 
 @dataclass(frozen=True)
@@ -120,23 +114,23 @@ class Graph:
         return connected_components(self.adjacency, directed=False)[1]
 
     @cached_property
-    def links(self) -> list[list[tuple[int, int]]]:
-        """For each vertex, its (neighbour, segment) pairs."""
-        links: list[list[tuple[int, int]]] = [[] for _ in range(len(self.xy))]
-        for segment, (u, v) in enumerate(self.segments.tolist()):
-            links[u].append((v, segment))
-            links[v].append((u, segment))
-        return links
+    def both_ways(self) -> csr_array:
+        return (self.adjacency + self.adjacency.T).tocsr()
+
+    def neighbours(self, vertex: int) -> list[int]:
+        rows = self.both_ways
+        return rows.indices[rows.indptr[vertex] : rows.indptr[vertex + 1]].tolist()
 
     def reach(self, source: int, within_m: float) -> set[int]:
         """The vertices within a short walk of one."""
+        starts, others, metres = self.both_ways.indptr, self.both_ways.indices, self.both_ways.data
         queue, reached = [(0.0, source)], set()
         while queue:
             walked_m, vertex = heapq.heappop(queue)
             if walked_m <= within_m and vertex not in reached:
                 reached.add(vertex)
-                for other, segment in self.links[vertex]:
-                    heapq.heappush(queue, (walked_m + self.lengths_m[segment], other))
+                for at in range(starts[vertex], starts[vertex + 1]):
+                    heapq.heappush(queue, (walked_m + metres.item(at), others.item(at)))
         return reached
 
     def moved(self, xy: Floats) -> Graph:
@@ -190,46 +184,26 @@ class Graph:
         lines[crosses] = shapely.intersection(lines[crosses], area)
         return Graph.from_lines(lines[touches], self.kind[touches], self.confidence[touches])
 
-    def chains(self, *, by_kind: bool = False, pins: Floats | None = None) -> list[Chain]:
+    def chains(self, *, by_kind: bool = False, pins: Floats | None = None) -> Chains:
         """Runs between junctions and dead ends and, if asked, changes of kind and pinned places."""
-        links, kind = self.links, self.kind.tolist()
-        is_node = [
-            len(pair) != 2 or (by_kind and kind[pair[0][1]] != kind[pair[1][1]]) for pair in links
-        ]
+        is_node = self.degree != 2
+        if by_kind:
+            one_kind = np.zeros(len(self.xy), np.int64)
+            one_kind[self.segments] = self.kind[:, None]
+            is_node[self.segments[one_kind[self.segments] != self.kind[:, None]]] = True
         if pins is not None:
-            for vertex in np.flatnonzero(np.isin(place_keys(self.xy), place_keys(pins))):
-                is_node[vertex] = True
-        seen = [False] * len(kind)
-        chains = []
-        # Nodes go first, so that what is left over is rings, which may start anywhere.
-        for start in sorted(range(len(links)), key=lambda vertex: not is_node[vertex]):
-            for vertex, segment in links[start]:
-                if seen[segment]:
-                    continue
-                chain = Chain([start, vertex], [segment])
-                while vertex != start and not is_node[vertex]:
-                    one, other = links[vertex]
-                    vertex, segment = other if one[1] == segment else one
-                    chain.vertices.append(vertex)
-                    chain.segments.append(segment)
-                for walked in chain.segments:
-                    seen[walked] = True
-                chains.append(chain)
-        return chains
+            is_node |= np.isin(place_keys(self.xy), place_keys(pins))
+        first_of_piece = np.unique(self.component, return_index=True)[1]
+        is_ring = np.bincount(self.component, is_node) == 0
+        is_node[first_of_piece[is_ring]] = True
+        return Chains.between(self.segments, is_node)
 
-    def chain_lines(self, chains: Sequence[Chain]) -> Any:
+    def chain_lines(self, chains: Chains) -> Any:
         """One LineString for each chain."""
-        if not chains:
+        if not len(chains):
             return np.empty(0, dtype=object)
-        vertices = np.concatenate([chain.vertices for chain in chains])
-        owner = np.repeat(np.arange(len(chains)), [len(chain.vertices) for chain in chains])
-        return shapely.linestrings(self.xy[vertices], indices=owner)
-
-    def chain_of_segment(self, chains: Sequence[Chain]) -> Ints:
-        owner = np.zeros(len(self.segments), dtype=np.int64)
-        sizes = [len(chain.segments) for chain in chains]
-        owner[[s for chain in chains for s in chain.segments]] = np.repeat(range(len(sizes)), sizes)
-        return owner
+        owner = np.repeat(np.arange(len(chains)), chains.sizes + 1)
+        return shapely.linestrings(self.xy[chains.vertices], indices=owner)
 
     def mean_by(self, group: Ints, values: Floats | Bools) -> Floats:
         """The length-weighted mean of per-segment values, for each group of segments."""

@@ -56,8 +56,23 @@ def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
     extra = Graph.stack([extra.keep(~is_close), close]).welded()
     points = shapely.points(extra.xy)
     vertex, segment = tree.query_nearest(points, within_m, all_matches=False)
-    is_snapped = np.isin(np.arange(len(extra.xy)), vertex)
-    kept = ~is_snapped[extra.segments].all(axis=1)
+    onto = np.full(len(extra.xy), -1)
+    onto[vertex] = segment
+    kept = (onto[extra.segments] < 0).any(axis=1)
+    # A dead end of `base` may stop just short of a line that `extra` links it to.
+    tips = base.xy[base.degree == 1]
+    is_at_tip = np.isfinite(KDTree(tips).query(extra.middles, distance_upper_bound=2 * within_m)[0])
+    for index in np.flatnonzero(~kept & is_at_tip & (np.ptp(onto[extra.segments], axis=1) > 0)):
+        one, other = sorted(
+            base.segments[onto[extra.segments[index]]].tolist(),
+            key=lambda ends: base.degree[ends].min(),
+        )
+        tip = one[base.degree[one].argmin()]
+        kept[index] = (
+            base.degree[tip] == 1
+            and base.reach(tip, 3 * within_m).isdisjoint(other)
+            and base.neighbours(tip)[0] not in other
+        )
     is_needed = np.isin(vertex, extra.segments[kept])
     vertex, segment = vertex[is_needed], segment[is_needed]
     along_m, length_m = (
@@ -88,7 +103,9 @@ def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
     tip, segment = tip[nearest], segment[nearest]
     along = shapely.line_locate_point(graph.lines[segment], points[tip], normalized=True)
     ends = graph.ends[segment, np.rint(along).astype(int)]
-    source = [graph.links[vertex][0][1] for vertex in tips[tip]]
+    segment_at = np.zeros(len(graph.xy), np.int64)
+    segment_at[graph.segments] = np.arange(len(graph.segments))[:, None]
+    source = segment_at[tips[tip]]
     links = shapely.linestrings(np.stack([graph.xy[tips[tip]], ends], axis=1))
     return Graph.stack(
         [graph, Graph.from_lines(links, graph.kind[source], graph.confidence[source])]

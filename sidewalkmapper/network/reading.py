@@ -53,9 +53,9 @@ class Layer:
     def graph(self, crs: str | None) -> Graph:
         kind = np.full(len(self.features), FOOTWAY)
         for field in self.features.columns.intersection(KIND_FIELDS):
-            words = self.features[field].astype(str).str.strip().str.lower()
+            words = self.features[field].map(str).str.lower()
             for word, value in KIND_WORDS.items():
-                kind[(words == word).to_numpy()] = value
+                kind[words.str.contains(rf"\b{word}\b").to_numpy(bool)] = value
         return Graph.from_lines(self.shapes(crs), kind)
 
 

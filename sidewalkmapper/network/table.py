@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Floats, Ints
-from sidewalkmapper.network.graph import KINDS, Chain, Graph, place_keys
+from sidewalkmapper.network.graph import KINDS, Graph, place_keys
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,14 @@ class Edges:
     confidence: Floats
 
     @classmethod
-    def of(cls, graph: Graph, chains: Sequence[Chain] | None = None) -> "Edges":
-        chains = graph.chains(by_kind=True) if chains is None else chains
-        sizes = np.array([len(chain.vertices) for chain in chains], np.int64)
-        segments = np.array([segment for chain in chains for segment in chain.segments], np.int64)
-        owner, metres = np.repeat(np.arange(len(chains)), sizes - 1), graph.lengths_m[segments]
+    def of(cls, graph: Graph, pins: Floats | None = None) -> "Edges":
+        chains = graph.chains(by_kind=True, pins=pins)
+        confidence = graph.mean_by(chains.of_segment, graph.confidence)
         return cls(
-            graph.xy[[vertex for chain in chains for vertex in chain.vertices]],
-            sizes,
-            graph.kind[[chain.segments[0] for chain in chains]],
-            np.bincount(owner, metres * graph.confidence[segments]) / np.bincount(owner, metres),
+            graph.xy[chains.vertices],
+            chains.sizes + 1,
+            graph.kind[chains.first_segments],
+            confidence,
         )
 
     @classmethod

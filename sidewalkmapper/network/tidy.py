@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
-from sidewalkmapper.network.graph import Chain, Graph, place_keys
+from sidewalkmapper.network.graph import Graph, place_keys
 from sidewalkmapper.network.joining import merge_pairs, node_crossings
 
 IsAnchored = Callable[[Floats], Bools]
@@ -25,11 +25,9 @@ class ChainTable:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.chains = graph, graph.chains()
-        self.of_segment = graph.chain_of_segment(self.chains)
+        self.of_segment, self.ends = self.chains.of_segment, self.chains.ends
         self.length_m = np.bincount(self.of_segment, graph.lengths_m)
         self.confidence = graph.mean_by(self.of_segment, graph.confidence)
-        ends = [(chain.vertices[0], chain.vertices[-1]) for chain in self.chains]
-        self.ends = np.array(ends, dtype=np.int64).reshape(-1, 2)
 
     def without(self, dropped: Bools) -> Graph:
         return self.graph.keep(~dropped[self.of_segment])
@@ -58,10 +56,10 @@ def merge_close_junctions(graph: Graph) -> Graph:
     table = ChainTable(graph)
     short = (table.length_m < SHORT_LINK_M) & (graph.degree[table.ends] > 2).all(axis=1)
     xy = graph.xy.copy()
-    xy[table.ends[short]] = xy[table.ends[short]].mean(axis=1, keepdims=True)
-    for index in np.flatnonzero(short):
-        xy[table.chains[index].vertices[1:-1]] = xy[table.ends[index, 0]]
-    return merge_pairs(graph.moved(xy), graph.segments[short[table.of_segment]])
+    merging = short[table.of_segment]
+    middles = graph.xy[table.ends].mean(axis=1)
+    xy[graph.segments[merging]] = middles[table.of_segment[merging], None]
+    return merge_pairs(graph.moved(xy), graph.segments[merging])
 
 
 def drop_stubs(
@@ -136,30 +134,31 @@ def drop_weak_links(graph: Graph, below: float, detour: float) -> Graph:
 def simplify(graph: Graph, pins: Floats | None = None) -> Graph:
     """Keep only the vertices that give each edge its shape, and one confidence for each edge."""
     chains = graph.chains(by_kind=True, pins=pins)
-    confidence = graph.mean_by(graph.chain_of_segment(chains), graph.confidence)
+    confidence = graph.mean_by(chains.of_segment, graph.confidence)
     lines = shapely.simplify(graph.chain_lines(chains), SIMPLIFY_M)
-    kinds = [graph.kind[chain.segments[0]] for chain in chains]
+    kinds = graph.kind[chains.first_segments]
     return node_crossings(Graph.from_lines(lines, kinds, confidence))
 
 
 def label_kinds(graph: Graph, chance: Floats, switch_cost_m: float = 3.0) -> Graph:
     """Give each segment its likeliest kind, where a change along a line has a cost (Viterbi)."""
-    costs = (-np.log(chance + 0.02) * graph.lengths_m[:, None]).tolist()
-    kind = chance.argmax(axis=1)
-    for chain in graph.chains():
-        if len(set(kind[chain.segments].tolist())) > 1:
-            kind[chain.segments] = _cheapest_labels(chain, costs, switch_cost_m)
+    costs = -np.log(chance + 0.02) * graph.lengths_m[:, None]
+    kind, chains = chance.argmax(axis=1), graph.chains()
+    is_odd = kind != kind[chains.first_segments][chains.of_segment]
+    for chain in np.unique(chains.of_segment[is_odd]):
+        segments = chains.segments_of(chain)
+        kind[segments] = _cheapest_labels(costs[segments].tolist(), switch_cost_m)
     return replace(graph, kind=kind)
 
 
-def _cheapest_labels(chain: Chain, costs: list[list[float]], switch_cost: float) -> list[int]:
+def _cheapest_labels(costs: list[list[float]], switch_cost: float) -> list[int]:
     totals, came_from = [0.0] * len(costs[0]), []
-    for segment in chain.segments:
+    for step_costs in costs:
         best = totals.index(min(totals))
         ceiling = totals[best] + switch_cost
         came_from.append([kind if total <= ceiling else best for kind, total in enumerate(totals)])
         totals = [
-            min(total, ceiling) + cost for total, cost in zip(totals, costs[segment], strict=True)
+            min(total, ceiling) + cost for total, cost in zip(totals, step_costs, strict=True)
         ]
     labels = [totals.index(min(totals))]
     for choices in reversed(came_from[1:]):

@@ -64,7 +64,7 @@ def finish(walked: Graph, evidence: Evidence, vouched: Floats) -> Graph:
 def _judged(graph: Graph, evidence: Evidence, vouched: Floats) -> Graph:
     confidence = evidence.heat_at(graph.middles)
     if len(vouched):
-        chain = graph.chain_of_segment(graph.chains())
+        chain = graph.chains().of_segment
         is_near = np.isfinite(
             KDTree(vouched).query(graph.middles, distance_upper_bound=SPACING_M)[0]
         )
@@ -88,9 +88,8 @@ def _without_doubtful(graph: Graph, evidence: Evidence) -> Graph:
 def _centred(graph: Graph, evidence: Evidence) -> Graph:
     """Slide each vertex sideways to the ridge of the heat. Where there is none, only smooth."""
     middle = np.flatnonzero(graph.degree == 2)
-    sides = np.array(
-        [[other for other, _ in graph.links[vertex]] for vertex in middle], int
-    ).reshape(-1, 2)
+    rows = graph.both_ways
+    sides = rows.indices[rows.indptr[middle, None] + [0, 1]]
     xy = graph.xy.copy()
     for _ in range(CENTRING_ROUNDS):
         along = xy[sides[:, 1]] - xy[sides[:, 0]]

@@ -30,11 +30,8 @@ def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) 
             pending = absorb(pending, Graph.stack(half), SAME_PATH_M)
         pending = _tidy_seams(pending, [window for window, _ in row], pins)
         settled_north_of = row[0][0].core.bounds[1] + SETTLED_M
-        chains = pending.chains(by_kind=True, pins=pins)
-        is_open = np.array(
-            [pending.xy[chain.vertices, 1].min() < settled_north_of for chain in chains], bool
-        )
-        stays = is_open[pending.chain_of_segment(chains)]
+        chain = pending.chains(by_kind=True, pins=pins).of_segment
+        stays = np.isin(chain, chain[(pending.ends[..., 1] < settled_north_of).any(axis=1)])
         settled, pending = pending.keep(~stays), pending.keep(stays)
         # Where a settled edge meets a pending one there is a node, whatever becomes of the latter.
         pins = np.concatenate([pins, _shared(settled.xy, pending.xy)])
@@ -64,4 +61,4 @@ def _shared(xy: Floats, other: Floats) -> Floats:
 def _edges(graph: Graph, pins: Floats, min_confidence: float) -> Edges:
     graph = tidy.simplify(graph, pins)
     graph = graph.keep(graph.confidence >= min_confidence)
-    return Edges.of(graph, graph.chains(by_kind=True, pins=pins))
+    return Edges.of(graph, pins)

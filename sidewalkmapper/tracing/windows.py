@@ -9,7 +9,7 @@ import shapely
 
 from sidewalkmapper.imagery.grid import Grid
 
-WINDOW_M = 384.0
+WINDOW_M = 320.0
 MARGIN_M = 24.0
 # The encoder's coarsest stride. Snapped to it, a pixel is encoded alike in every window.
 SNAP_PX = 32

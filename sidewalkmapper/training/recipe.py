@@ -71,7 +71,7 @@ class Recipe(Settings):
         epochs=24, steps=600, scenes=12, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
     )
     pre: ImitationSettings = ImitationSettings(
-        epochs=6, steps=300, scenes=6, learning_rate=3e-3, optimiser="muon"
+        epochs=2, steps=900, scenes=6, learning_rate=3e-3, optimiser="muon"
     )
     grpo: GrpoSettings = GrpoSettings(epochs=4, steps=50, scenes=8, learning_rate=3e-4)
 

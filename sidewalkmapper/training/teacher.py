@@ -66,10 +66,10 @@ class Teacher:
     def _chords_from(self, vertex: int) -> list[Point]:
         """One chord for each way out of the small disc round a vertex, so near junctions count."""
         if vertex not in self._chords:
-            links, centre = self.paths.links, self.points[vertex]
+            centre = self.points[vertex]
             inside, queue, ends = {vertex}, [vertex], []
             for near in queue:
-                for other, _ in links[near]:
+                for other in self.paths.neighbours(near):
                     if other in inside:
                         continue
                     if math.dist(centre, self.points[other]) <= AT_JUNCTION_M:
@@ -82,9 +82,9 @@ class Teacher:
 
     def _follow(self, start: Point, previous: int, vertex: int) -> Point:
         """Go along a line until a junction, a bend or the length of one step."""
-        links, passed = self.paths.links, [self.points[vertex]]
-        while len(links[vertex]) == 2:
-            (one, _), (other, _) = links[vertex]
+        passed = [self.points[vertex]]
+        while len(sides := self.paths.neighbours(vertex)) == 2:
+            one, other = sides
             previous, vertex = vertex, other if one == previous else one
             end = self.points[vertex]
             too_far = math.dist(start, end) > self.chord_m or len(passed) > 4 * self.chord_m

@@ -13,6 +13,7 @@ import shapely
 from PIL import Image
 
 from sidewalkmapper import SidewalkMapperError, infer
+from sidewalkmapper.tracing.windows import WINDOW_M
 from tests.support.town import (
     CRS,
     assert_same,
@@ -82,7 +83,7 @@ def test_geojson_and_another_crs_hold_the_same_edges(town, clean, tmp_path):
 
 def test_the_same_input_gives_the_same_output_with_any_number_of_workers(town, trace, tmp_path):
     on_a_corner = town.save(
-        tmp_path / "in.tif", transform=north_up(384 * 858 - 80, 384 * 12216 + 80)
+        tmp_path / "in.tif", transform=north_up(WINDOW_M * 1030 - 80, WINDOW_M * 14660 + 80)
     )
     one, three = trace(on_a_corner, workers=1), trace(on_a_corner, workers=3)
     assert run_cli("infer", on_a_corner, "--out", tmp_path / "again.gpkg").returncode == 0
@@ -91,7 +92,7 @@ def test_the_same_input_gives_the_same_output_with_any_number_of_workers(town, t
 
 
 def test_an_interrupted_run_continues_but_never_on_other_imagery(town, trace, tmp_path, cache):
-    place = north_up(384 * 858 - 80, 384 * 12216 + 80)
+    place = north_up(WINDOW_M * 1030 - 80, WINDOW_M * 14660 + 80)
     image = town.save(tmp_path / "in.tif", transform=place)
     whole = trace(image)
     before = (tmp_path / "out.gpkg").read_bytes()

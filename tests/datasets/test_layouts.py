@@ -49,7 +49,7 @@ def sample(site, name, picture_crs="EPSG:3857", units="degrees", past=True, offs
             source, resampling=rasterio.enums.Resampling.cubic, **warped
         ).read()
     reach = shapely.Point(centre[0]).buffer(75 if past else 52, cap_style="square")
-    roads = lines(*(centre + [[0, 0], [x, y]] for x, y in ((40, 0), (-40, 9), (0, 40))))
+    roads = lines(*(centre + np.array([[0, 0], [x, y]]) for x, y in ((40, 0), (-40, 9), (0, 40))))
 
     def pixels(graph):
         xy = project_points(graph.xy, site.crs, picture_crs)
@@ -126,7 +126,7 @@ def test_each_form_of_pathwaybench_is_downloaded_placed_and_scored(town, publish
     report = evaluate("seattle")
     assert (report["skipped"], list(report["sites"])) == (0, ["7"])
     assert report["overall"]["f1"] > 0.85
-    assert report["overall"]["travsim"] > 0.3
+    assert report["overall"]["travsim"] > 0.6
 
 
 @pytest.mark.parametrize("offset", [(0, 0), (-110, 10), (120, -10)])

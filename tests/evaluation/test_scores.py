@@ -28,7 +28,7 @@ def test_a_line_a_metre_off_by_hand():
 
 def test_a_small_gap_spoils_routes_and_travsim_but_not_f1():
     found = scores(tally(lines([(0, 0), (49.9, 0)], [(50.1, 0), (100, 0)]), STREET, CELL))
-    assert (found["f1"], found["travsim"], found["fn"]) == (1, 0, 1)
+    assert (found["f1"], found["travsim"], found["fn"]) == pytest.approx((1, 0, 1))
     assert found["routes"] < 0.05
 
 

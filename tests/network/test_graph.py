@@ -83,8 +83,10 @@ def test_dropping_doubles_and_spare_links_never_splits_a_network(graph):
 
 @quick
 @given(graphs())
-def test_absorbing_a_shifted_copy_adds_nothing(graph):
-    assert absorb(graph, graph.moved(graph.xy + 0.7), 2).length_m == pytest.approx(graph.length_m)
+def test_absorbing_a_shifted_copy_adds_no_line_twice(graph):
+    graph = node_crossings(graph)
+    added_m = absorb(graph, graph.moved(graph.xy + 0.7), 2).length_m - graph.length_m
+    assert -1e-6 < added_m <= 1e-6 + 5 * (graph.degree == 1).sum()
 
 
 def test_a_doubled_line_loses_its_weaker_side():

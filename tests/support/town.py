@@ -100,7 +100,7 @@ def write_shapes(path, shapes, crs=CRS, to_crs=None, layer=None, **columns):
 
 def write_lines(path, graph, **options):
     chains = graph.chains(by_kind=True)
-    kinds = [KINDS[graph.kind[chain.segments[0]]] for chain in chains]
+    kinds = np.array(KINDS)[graph.kind[chains.first_segments]]
     return write_shapes(path, graph.chain_lines(chains), kind=kinds, **options)
 
 

@@ -39,10 +39,10 @@ def test_a_path_over_window_borders_has_no_gap_and_no_double(path, seed):
     assert edges.lengths_m.sum() == pytest.approx(truth.length_m, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_street_grid_keeps_its_junctions_and_its_blocks(seed):
     rng = np.random.default_rng(seed)
-    places = np.mgrid[0:12, 0:12].transpose(1, 2, 0) * 90.0 + 70 + rng.uniform(-25, 25, (12, 12, 2))
+    places = np.mgrid[0:12, 0:12].transpose(1, 2, 0) * 75.0 + 60 + rng.uniform(-22, 22, (12, 12, 2))
     truth = lines(*places, *places.transpose(1, 0, 2))
     edges = stitched(truth, seed)
     nodes = edges.topology
