@@ -29,7 +29,8 @@ def place_outline(name: str) -> Any:
         )
     except (InsufficientResponseError, TypeError):
         raise SidewalkMapperError(
-            f"OpenStreetMap has no boundary for {name!r}. Add the region and country, or use --bbox."
+            f"OpenStreetMap has no boundary for {name!r}. Add the region and country, or use "
+            "--bbox."
         ) from None
 
 

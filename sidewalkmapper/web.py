@@ -1,4 +1,4 @@
-"""Polite HTTP with bounded retries. No message or log made here holds more of a URL than its host."""
+"""Polite HTTP with bounded retries. No message or log holds more of a URL than its host."""
 
 import email.utils
 import logging
@@ -92,7 +92,7 @@ class Web:
         read: Callable[[httpx.Response], Result],
         headers: dict[str, str] | None = None,
     ) -> Result | None:
-        """What `read` makes of a good answer, or None if the service says there is no such thing."""
+        """What `read` makes of a good answer, or None if there is no such thing."""
         try:
             return with_retries(lambda: self._attempt(url, read, headers), self._closed.wait)
         except Transient as error:
@@ -133,7 +133,8 @@ class Web:
         except httpx.RequestError as error:
             if _is_untrusted(error):
                 raise SidewalkMapperError(
-                    f"The certificate of {self.name} is not trusted. If your organisation has its own "
+                    f"The certificate of {self.name} is not trusted. If your organisation has "
+                    "its own "
                     "CA, set SSL_CERT_FILE to the path of its bundle."
                 ) from None
             reached = not isinstance(error, httpx.ConnectError | httpx.ProxyError)

@@ -10,9 +10,19 @@ from sidewalkmapper.cli import options
 from sidewalkmapper.cli.display import print_table, progress_bar
 
 TITLES = {
-    "iou": "IoU", "iou_2m": "2 m", "iou_4m": "4 m", "travsim": "TravSim", "tp": "TP", "fp": "FP", "fn": "FN",
-    "avg_degree": "AvgDeg", "precision": "Prec.", "recall": "Recall", "f1": "F1", "routes": "Routes",
-}  # fmt: skip
+    "iou": "IoU",
+    "iou_2m": "2 m",
+    "iou_4m": "4 m",
+    "travsim": "TravSim",
+    "tp": "TP",
+    "fp": "FP",
+    "fn": "FN",
+    "avg_degree": "AvgDeg",
+    "precision": "Prec.",
+    "recall": "Recall",
+    "f1": "F1",
+    "routes": "Routes",
+}
 
 
 def command(
@@ -45,6 +55,7 @@ def command(
         Path | None, Option(help="A folder for pictures of what was found, missed and invented.")
     ] = None,
     overwrite: options.Overwrite = False,
+    quality: options.Quality = "fast",
     top_k: options.TopK = None,
     restarts: options.Restarts = None,
     device: options.Device = "auto",
@@ -69,7 +80,8 @@ def command(
         print_table(["Scene", *(TITLES[name] for name in second["first_ahead"])], rows)
     if report["skipped"]:
         echo(
-            f"Note: skipped {report['skipped']} sample(s) with no labels, or a graph that does not fit its mask."
+            f"Note: skipped {report['skipped']} sample(s) with no labels, or a graph that does "
+            "not fit its mask."
         )
     for note in report["notes"]:
         echo(f"Note: {note}")

@@ -66,6 +66,7 @@ def command(
     model: Annotated[
         str, Option(metavar="NAME_OR_FILE", help="A checkpoint.", rich_help_panel=TRACING)
     ] = "default",
+    quality: options.Quality = "fast",
     top_k: options.TopK = None,
     restarts: options.Restarts = None,
     min_confidence: Annotated[
@@ -74,6 +75,10 @@ def command(
     device: options.Device = "auto",
     workers: Annotated[
         int | None, Option(min=1, help="Windows traced at once.", rich_help_panel=RUNNING)
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Trace on a Dask cluster.", rich_help_panel=RUNNING),
     ] = None,
 ) -> None:
     """Trace a routable network from an orthophoto, a box or a place."""
@@ -84,6 +89,7 @@ def command(
         )
     except ValueError:
         raise BadParameter("give three band numbers, such as 3,2,1", param_hint="--bands") from None
+    arguments["images"] = images or ()
     with progress_bar("Tracing") as progress:
-        result = sidewalkmapper.infer(**arguments | {"images": images or ()}, progress=progress)
+        result = sidewalkmapper.infer(**arguments, progress=progress)
     print_summary(result)

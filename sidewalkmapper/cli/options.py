@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -38,6 +38,10 @@ AllowCoarse = Annotated[
     Option(
         "--allow-coarse", help="Accept imagery coarser than 0.5 m a pixel.", rich_help_panel=IMAGERY
     ),
+]
+Quality = Annotated[
+    Literal["fast", "balanced", "best"],
+    Option(help="Look at the imagery in 1, 2 or 8 orientations.", rich_help_panel=TRACING),
 ]
 TopK = Annotated[
     int | None,

@@ -80,7 +80,8 @@ def open_pair(pair: Path) -> Site:
         AttributeError,
     ) as error:
         raise SidewalkMapperError(
-            f"Cannot read {pair}: {error}. It needs satellite.png, bbox.json and a networkx graph.pickle."
+            f"Cannot read {pair}: {error}. It needs satellite.png, bbox.json and a networkx "
+            "graph.pickle."
         ) from None
     imagery = Raster(pair / "satellite.png", RasterHints(LONLAT, (west, south, east, north)))
     crs = utm_zone(imagery.outline_lonlat)

@@ -14,7 +14,7 @@ Opener = Callable[[], Site | None]
 
 
 def find_sites(folder: Path) -> dict[str, list[Opener]]:
-    """By split, where "" is no split: a call that opens each site, or gives None if it is unusable."""
+    """By split, where "" is no split: a call for each site, which gives None if unusable."""
     if not folder.is_dir():
         raise SidewalkMapperError(f"There is no folder {folder}. Check the path.")
     found: dict[str, list[Opener]] = defaultdict(list)

@@ -63,7 +63,7 @@ def open_sample(sample: Sample) -> Site | None:
     picture = cv2.imdecode(np.fromfile(sample.mask, np.uint8), cv2.IMREAD_COLOR)
     if picture is None or not graph.length_m:
         return None
-    mask = picture.any(axis=2)
+    mask = picture.max(axis=2) > 0
     in_degrees = (
         is_lonlat((*graph.xy.min(axis=0), *graph.xy.max(axis=0)))
         and np.ptp(graph.xy, axis=0).max() < 0.5

@@ -17,7 +17,7 @@ TOLERANCE_SHARE = 0.02
 
 
 class Fit(NamedTuple):
-    """pixel = xy * scale + shift. `agreement` is the smaller share of graph and mask on the other."""
+    """pixel = xy * scale + shift. `agreement` is the lesser share of each on the other."""
 
     scale: Floats
     shift: Floats

@@ -17,6 +17,7 @@ from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.walk import walk
 from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
+from sidewalkmapper.tracing.workers import threads
 
 SCENE_M = 100.0
 # Up to this size, a site or a chip is one scene.
@@ -27,7 +28,8 @@ def trace_from_image(tracer: Tracer, site: Site, seed: int) -> Graph:
     """Exactly what `infer` does. Tracing is not random, so later seeds move the window grid."""
     shift_m = float(np.random.default_rng(seed).uniform(0, WINDOW_M)) if seed else 0.0
     windows = plan_windows(site.area, site.crs, tracer.policy.config.pixel_m, shift_m)
-    return trace_area(WindowJob(site.imagery, tracer, np.empty((0, 2))), windows).edges.graph()
+    with threads(WindowJob(site.imagery, tracer, np.empty((0, 2)))) as workers:
+        return trace_area(workers, windows).edges.graph()
 
 
 def paper_scenes(site: Site) -> Iterator[Site]:

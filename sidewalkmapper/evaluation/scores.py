@@ -17,7 +17,7 @@ def tally(predicted: Graph, truth: Graph, cells: Any = (), *, quick: bool = Fals
     """Both networks are in metres and clipped to the labelled area. Tallies add up with `+`."""
     sums: Any = Counter()
 
-    def count(name: str, part: float, whole: float) -> None:
+    def count(name: str, part: Any, whole: Any) -> None:
         sums[name] += float(part)
         sums[f"{name}/"] += float(whole)
 

@@ -28,9 +28,23 @@ def write_cog(
         # The COG driver only copies, so the pixels go to a plain tiled file first.
         plain = draft.with_name("plain-" + draft.name)
         with rasterio.open(
-            plain, "w", "GTiff", grid.width_px, grid.height_px, 4, ground.crs, grid.transform, "uint8",
-            tiled=True, compress="zstd", zstd_level=1, photometric="rgb", alpha="yes", sparse_ok=True, bigtiff="yes",
-        ) as dataset:  # fmt: skip
+            plain,
+            "w",
+            "GTiff",
+            grid.width_px,
+            grid.height_px,
+            4,
+            ground.crs,
+            grid.transform,
+            "uint8",
+            tiled=True,
+            compress="zstd",
+            zstd_level=1,
+            photometric="rgb",
+            alpha="yes",
+            sparse_ok=True,
+            bigtiff="yes",
+        ) as dataset:
             dataset.update_tags(TIFFTAG_COPYRIGHT=imagery.attribution, SOURCE=imagery.name)
             for done, window in enumerate(windows):
                 for ahead in windows[done : done + PREFETCHED_WINDOWS]:

@@ -61,7 +61,7 @@ def check_picture(path: Path, overwrite: bool, inputs: Iterable[object] = ()) ->
 
 
 def _check_not_in_use(path: Path) -> None:
-    """SQLite keeps this log beside a GeoPackage that is being edited, and would replay it on ours."""
+    """SQLite keeps this log beside a GeoPackage in use, and would replay it on ours."""
     log = Path(f"{path}-wal")
     if log.exists() and log.stat().st_size:
         raise SidewalkMapperError(

@@ -12,7 +12,7 @@ DECIMALS = 8
 
 
 def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
-    """The metadata and the holes go in foreign members, which GDAL's driver cannot write everywhere."""
+    """The metadata and the holes go in foreign members, which the RFC allows."""
     head = {"type": "FeatureCollection", "name": "edges", "metadata": result.metadata}
     if result.holes.area:
         head["nodata"] = project(result.holes, result.crs, LONLAT).wkt

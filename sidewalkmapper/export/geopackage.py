@@ -34,12 +34,18 @@ def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
 def _write_layers(layers: list[tuple[str, Any, str]], result: Map, draft: Path, crs: str) -> None:
     for name, rows, shape in layers:
         pyogrio.write_arrow(
-            rows, draft, layer=name, driver="GPKG", geometry_name="geometry", geometry_type=shape, crs=crs,
+            rows,
+            draft,
+            layer=name,
+            driver="GPKG",
+            geometry_name="geometry",
+            geometry_type=shape,
+            crs=crs,
             layer_metadata=result.metadata if name == "edges" else None,
             dataset_metadata=result.metadata if name == "edges" else None,
             # GDAL before 3.7, as in many QGIS installs, warns of version 1.4.
             dataset_options={"VERSION": "1.3"},
-        )  # fmt: skip
+        )
 
 
 def _carry_over(old: Path, draft: Path) -> set[str]:

@@ -1,9 +1,10 @@
 """From what the user typed to imagery, and the area of it to work on."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -48,6 +49,20 @@ class ImageryRequest:
     max_km2: float = MAX_KM2
     allow_coarse: bool = False
 
+    def from_anywhere(self) -> "ImageryRequest":
+        """The same request, for a process that runs in another folder."""
+
+        def absolute(given: str | Path) -> str:
+            is_path = not _is_url(str(given)) and (os.path.exists(given) or "{" in str(given))
+            return os.path.abspath(given) if is_path else str(given)
+
+        source = (
+            self.source
+            if self.source in (None, *built_in_sources())
+            else absolute(str(self.source))
+        )
+        return replace(self, images=[*map(absolute, self.images)], source=source)
+
 
 @dataclass(frozen=True)
 class Ground:
@@ -56,6 +71,7 @@ class Ground:
     imagery: Imagery
     crs: str
     area: Any
+    area_lonlat: Any
     notes: tuple[str, ...] = ()
 
 
@@ -132,7 +148,8 @@ def _crop(imagery: Imagery, where: Where) -> Ground:
         )
     if overlap.area < 0.995 * area.area:
         notes.append(
-            f"{1 - overlap.area / area.area:.0%} of the area is off the imagery. The overlap was used."
+            f"{1 - overlap.area / area.area:.0%} of the area is off the imagery. The overlap was "
+            "used."
         )
     return _ground(imagery, overlap, *notes)
 
@@ -173,8 +190,10 @@ def _check_download(km2: float, area_lonlat: Any, max_km2: float) -> None:
             math.radians(area_lonlat.centroid.y)
         )
         raise SidewalkMapperError(
-            f"The area is {km2:,.1f} km², about {km2 * 1e6 / (unit_m * TILE_PX) ** 2:,.0f} tiles, which "
-            f"is over the limit of {max_km2:,g} km². Check the box, or pass --max-km2 {math.ceil(km2)}."
+            f"The area is {km2:,.1f} km², about {km2 * 1e6 / (unit_m * TILE_PX) ** 2:,.0f} "
+            "tiles, which "
+            f"is over the limit of {max_km2:,g} km². Check the box, or pass --max-km2 "
+            f"{math.ceil(km2)}."
         )
 
 
@@ -190,4 +209,4 @@ def _ground(imagery: Imagery, area_lonlat: Any, *notes: str) -> Ground:
     area = shapely.make_valid(
         project_outline(area_lonlat, LONLAT, crs), method="structure", keep_collapsed=False
     )
-    return Ground(imagery, crs, area, (*imagery.notes, *notes))
+    return Ground(imagery, crs, area, area_lonlat, (*imagery.notes, *notes))

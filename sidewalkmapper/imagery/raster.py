@@ -109,7 +109,9 @@ class Raster(Imagery):
     def _fingerprint(self, dataset: Any) -> str:
         """`files` has the sidecars too, and the sheets of a VRT."""
         stats = [(file, os.stat(file)) for file in dataset.files if os.path.exists(file)]
-        return str([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats])
+        return str(
+            [(os.path.realpath(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+        )
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -140,7 +142,8 @@ class Raster(Imagery):
             )
         elif transform.is_identity or transform.is_degenerate:
             raise SidewalkMapperError(
-                f"{self.path} has no georeference. Add a world file, or pass --image-bounds W,S,E,N."
+                f"{self.path} has no georeference. Add a world file, or pass --image-bounds "
+                "W,S,E,N."
             )
         return crs or self._stated_crs(dataset), np.array(tuple(transform)[:6]).reshape(2, 3)
 

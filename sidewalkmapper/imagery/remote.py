@@ -1,4 +1,4 @@
-"""A cloud-optimised GeoTIFF at a URL. GDAL reads it through our client, and so through the cache."""
+"""A cloud-optimised GeoTIFF at a URL. GDAL reads it through our client and cache."""
 
 import io
 from collections.abc import Iterator

@@ -22,12 +22,13 @@ WEB_MERCATOR_CODES = {"3857", "900913", "102100", "102113", "3785"}
 FORMATS = ("image/jpeg", "image/png", "image/webp")
 OGC_PARAMETERS = {
     "service", "request", "version", "layer", "layers", "style", "styles", "format", "crs", "srs",
-    "bbox", "width", "height", "transparent", "tilematrixset", "tilematrix", "tilerow", "tilecol", "f",
+    "bbox", "width", "height", "transparent",
+    "tilematrixset", "tilematrix", "tilerow", "tilecol", "f",
 }  # fmt: skip
 
 
 class Address:
-    """A service's URL. Parameters that are not the protocol's, such as a key, go with every request."""
+    """A service's URL. Its own parameters, such as a key, go with every request."""
 
     def __init__(self, url: str, web: Web) -> None:
         self.web, parts = web, urlsplit(url)

@@ -27,7 +27,7 @@ class Store:
     def remember(
         self, request: str, fetch: Callable[[], bytes | None], lasts_s: float = float("inf")
     ) -> bytes | None:
-        """The kept answer, or else a fetched one. None, kept as an empty file, is "no such thing"."""
+        """The kept answer, or a fetched one. An empty file keeps None: no such thing."""
         name = digest(request)
         path = self.folder / name[:2] / name[2:]
         if path.exists():

@@ -1,6 +1,7 @@
 """A folder of z/x/y tiles on disk."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def folder_template(folder: Path) -> str | None:
 
 
 def open_tile_folder(template: str, pixel_m: float) -> Imagery:
-    template = template.replace("\\", "/")
+    template = Path(os.path.abspath(template.replace("\\", "/"))).as_posix()
     levels = template_levels(template)
     pieces = PLACEHOLDER.split(template)
     fixed, names = pieces[::2], [name.lower().replace("zoom", "z") for name in pieces[1::2]]

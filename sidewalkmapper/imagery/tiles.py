@@ -121,7 +121,8 @@ class Tiled(Imagery):
         self.fingerprint = digest(f"{self.level.address(self.level, (0, 0))} {self.level.unit}")
         if self.resolution_m > pixel_m * GOOD_ENOUGH:
             self.notes = (
-                f"{name} has nothing finer here than {self.level.label} ({self.resolution_m:.2f} m a pixel), so that was used.",
+                f"{name} has nothing finer here than {self.level.label} ({self.resolution_m:.2f} "
+                "m a pixel), so that was used.",
             )
 
     def prefetch(self, grid: Grid) -> None:

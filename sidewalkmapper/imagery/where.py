@@ -60,6 +60,7 @@ class Where:
     bbox_crs: str | None = None
     area: str | Path | None = None
     place: str | None = None
+    outline_lonlat: Any = None
 
     def polygon_lonlat(self, coverage: Coverage) -> Any:
         """None if no area was given."""
@@ -78,7 +79,7 @@ class Where:
             from sidewalkmapper.osm import place_outline
 
             return place_outline(self.place)
-        return None
+        return self.outline_lonlat
 
 
 def _box(bounds: Bounds, crs: str, coverage: Coverage) -> Any:

@@ -17,7 +17,7 @@ from sidewalkmapper.export.picture import write_picture
 from sidewalkmapper.files import atomic, check_output
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.reading import read_layer
-from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings
+from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings, at_quality
 
 Protocol = Literal["proposed", "paper"]
 Predictor = Callable[[Site, int], Graph]
@@ -38,6 +38,7 @@ def evaluate(
     protocol: Protocol = "proposed",
     split: str | None = None,
     runs: int = 1,
+    quality: str = "fast",
     top_k: int | None = None,
     restarts: int | None = None,
     data_root: str | Path | None = None,
@@ -47,7 +48,7 @@ def evaluate(
     device: str = "auto",
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
-    """The report that `eval --json` writes. `against` is a second model, compared scene by scene."""
+    """The report that `eval --json` writes. `against` is a model to compare scene by scene."""
     if predictions and (model or against or protocol == "paper"):
         raise SidewalkMapperError(
             "--predictions scores a file. Leave out --model, --against and --protocol."
@@ -62,7 +63,7 @@ def evaluate(
         predictors: list[Predictor] = [lambda site, _: layer.graph(site.crs)]
         runs, notes = 1, list(layer.notes)
     else:
-        settings = PAPER_ROLLOUT if protocol == "paper" else RolloutSettings()
+        settings = PAPER_ROLLOUT if protocol == "paper" else at_quality(quality)
         settings = settings.changed({"top_k": top_k, "restarts": restarts})
         models = [model or "default", *([against] if against else [])]
         predictors = [_model_predictor(one, protocol, settings, device) for one in models]
@@ -88,10 +89,15 @@ def evaluate(
             progress(done, len(openers))
     if not tallies[0]:
         raise SidewalkMapperError(
-            f"Nothing in {dataset} could be scored: {skipped} sample(s) lack labels or have a graph "
+            f"Nothing in {dataset} could be scored: {skipped} sample(s) lack labels or have a "
+            "graph "
             "that does not fit its mask. Check that the dataset is whole."
         )
-    report = summarise(tallies[0]) | {"skipped": skipped, "runs": runs, "notes": notes}
+    report: dict[str, Any] = summarise(tallies[0]) | {
+        "skipped": skipped,
+        "runs": runs,
+        "notes": notes,
+    }
     if predictions and layer.features.size and not report["overall"]["km"]:
         notes.append(f"No line of {predictions} lies in the labelled area. Check its CRS.")
     used = "predictions" if predictions else protocol

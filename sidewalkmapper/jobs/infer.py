@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from sidewalkmapper.imagery.opening import Ground, ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.limits import MAX_KM2
 from sidewalkmapper.policy.model_file import ModelFile
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.settings import at_quality
 from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
 
 if TYPE_CHECKING:
@@ -62,11 +63,13 @@ def infer(
     allow_coarse: bool = False,
     seeds: str | Path | None = None,
     model: str | Path = "default",
+    quality: str = "fast",
     top_k: int | None = None,
     restarts: int | None = None,
     min_confidence: float = 0.0,
     device: str = "auto",
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> InferResult:
     """Trace imagery and write the network to `out`. The arguments are the command's options."""
@@ -83,13 +86,15 @@ def infer(
     output = Output.checked(Path(out), format, crs, overwrite, inputs)
     if preview:
         check_picture(Path(preview), overwrite, inputs)
+    if scheduler and not find_spec("distributed"):
+        raise SidewalkMapperError("--scheduler needs Dask. Run: pip install 'dask[distributed]'")
     pixel_m = model_file.policy["pixel_m"]
     ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
     with closing(ground.imagery) as imagery:
-        settings = RolloutSettings().changed({"top_k": top_k, "restarts": restarts})
+        settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
         given_seeds, seed_notes = _read_seeds(seeds, ground)
         windows = plan_windows(ground.area, ground.crs, pixel_m)
-        for window in windows[:PREFETCHED_WINDOWS]:
+        for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
             imagery.prefetch(window.grid)
 
         # Torch takes seconds to import, so mistakes are reported, and downloads begin, before it.
@@ -99,8 +104,26 @@ def infer(
         from sidewalkmapper.tracing.job import WindowJob
         from sidewalkmapper.tracing.resume import SavedWindows
         from sidewalkmapper.tracing.tracer import load_tracer
+        from sidewalkmapper.tracing.workers import threads
 
-        job = WindowJob(imagery, load_tracer(model, settings, device), given_seeds)
+        if scheduler:
+            from sidewalkmapper.tracing.cluster import Order, cluster
+
+            weights = model_file.path.read_bytes()
+            order = Order(
+                request.from_anywhere(),
+                ground.area_lonlat,
+                imagery.fingerprint,
+                weights,
+                settings,
+                device,
+                given_seeds,
+            )
+            pool = cluster(scheduler, order)
+        else:
+            pool = threads(
+                WindowJob(imagery, load_tracer(model, settings, device), given_seeds), workers
+            )
         metadata = {
             "imagery": imagery.name,
             "attribution": imagery.attribution,
@@ -109,20 +132,12 @@ def infer(
             "version": version("sidewalkmapper"),
         }
         saved = SavedWindows(
-            metadata,
-            imagery.fingerprint,
-            ground.area.wkb,
-            given_seeds.tobytes(),
-            job.tracer.policy.device,
+            metadata, imagery.fingerprint, ground.area.wkb, given_seeds.tobytes(), device
         )
-        edges, holes = trace_area(
-            job,
-            windows,
-            workers=workers,
-            min_confidence=min_confidence,
-            saved=saved,
-            progress=progress,
-        )
+        with pool as team:
+            edges, holes = trace_area(
+                team, windows, min_confidence=min_confidence, saved=saved, progress=progress
+            )
         nodata_share = holes.area / ground.area.area
         if nodata_share > 0.999 and not len(edges):
             saved.discard()
@@ -173,7 +188,8 @@ def _summary(
         largest = max(shapely.get_parts(result.holes), key=lambda hole: hole.area)
         where = format_bounds(project(largest, ground.crs, LONLAT).bounds)
         notes += (
-            f"{nodata_share:.1%} of the area has no imagery and was not traced. The largest hole is at {where}; `nodata` in the output outlines them all.",
+            f"{nodata_share:.1%} of the area has no imagery and was not traced. The largest hole "
+            f"is at {where}; `nodata` in the output outlines them all.",
         )
     return InferResult(
         path=path,

@@ -85,5 +85,6 @@ def _check_start(recipe: Recipe, start: Policy | None) -> None:
     if start and start.config != recipe.policy:
         differing = [name for name, value in recipe.policy if value != getattr(start.config, name)]
         raise SidewalkMapperError(
-            f"The --from model has another {' and '.join(differing)}. Leave that setting out, or train without --from."
+            f"The --from model has another {' and '.join(differing)}. Leave that setting out, or "
+            "train without --from."
         )

@@ -48,7 +48,7 @@ def node_crossings(graph: Graph) -> Graph:
 
 
 def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
-    """Add `extra` to `base`. What runs along `base` is dropped, and what is left is joined to it."""
+    """Add `extra` to `base`. What runs along `base` is dropped, and the rest joined to it."""
     tree = shapely.STRtree(base.lines)
     is_close = np.zeros(len(extra.segments), bool)
     is_close[tree.query(extra.lines, "dwithin", within_m)[0]] = True
@@ -58,7 +58,7 @@ def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
     vertex, segment = tree.query_nearest(points, within_m, all_matches=False)
     onto = np.full(len(extra.xy), -1)
     onto[vertex] = segment
-    kept = (onto[extra.segments] < 0).any(axis=1)
+    kept = onto[extra.segments].min(axis=1) < 0
     # A dead end of `base` may stop just short of a line that `extra` links it to.
     tips = base.xy[base.degree == 1]
     is_at_tip = np.isfinite(KDTree(tips).query(extra.middles, distance_upper_bound=2 * within_m)[0])
@@ -89,7 +89,7 @@ def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
 
 
 def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
-    """Link each of these dead ends to a vertex of the nearest line that it cannot already reach directly."""
+    """Link each dead end to a vertex of the nearest line that is not a short walk from it."""
     points = shapely.points(graph.xy[tips])
     tip, segment = shapely.STRtree(graph.lines).query(points, "dwithin", within_m)
     trails = [graph.reach(vertex, 3 * within_m) for vertex in tips.tolist()]

@@ -8,9 +8,9 @@ from sidewalkmapper.errors import SidewalkMapperError
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
-        name = next((kind for kind, is_present in present.items() if is_present()), "cpu")
+        name = next((kind for kind, is_present in present.items() if is_present), "cpu")
     try:
         return torch.empty(1, device=name).add(1).to("cpu").to(name).device
     except (RuntimeError, AssertionError, ImportError):

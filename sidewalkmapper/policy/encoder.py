@@ -1,7 +1,7 @@
 """Turns a window of pixels into maps of where paths are, which way they run and of what kind."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import timm
 import torch
@@ -40,15 +40,15 @@ class Encoder(nn.Module):
     def __init__(self, backbone: str, stages: int, pretrained: bool) -> None:
         super().__init__()
         with torch.device("meta"):
-            strides = timm.create_model(backbone, features_only=True).feature_info.reduction()
-        first = strides.index(4)
-        self.backbone = timm.create_model(
+            outline: Any = timm.create_model(backbone, features_only=True)
+        first = outline.feature_info.reduction().index(4)
+        self.backbone: Any = timm.create_model(
             backbone,
             pretrained=pretrained,
             features_only=True,
             out_indices=tuple(range(first, first + stages)),
         )
-        channels, widths = self.backbone.feature_info.channels(), WIDTHS[:stages]
+        channels, widths = outline.feature_info.channels()[first : first + stages], WIDTHS[:stages]
         self.lateral = nn.ModuleList(
             nn.Sequential(timm.layers.LayerNorm2d(count), nn.Conv2d(count, width, 1))
             for count, width in zip(channels, widths, strict=True)
@@ -56,7 +56,7 @@ class Encoder(nn.Module):
         self.blend = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(wide, width, 1) for width, wide in pairwise(widths))
         self.out = nn.Conv2d(widths[0], 4 + HEADINGS + len(KINDS), 3, padding=1)
-        self.out.bias.data.fill_(-3.0)
+        nn.init.constant_(self.out.get_parameter("bias"), -3.0)
 
     def forward(self, image: Tensor) -> Maps:
         levels = self.backbone(image)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+import torch
 from rasterio.features import shapes
 from rasterio.transform import Affine
 
@@ -48,6 +49,8 @@ class WindowJob:
     seeds: Floats
 
     def __call__(self, window: Window) -> Traced:
+        # One thread to a window: the sums, and so the map, are the same for any number of workers.
+        torch.set_num_threads(1)
         grid, own = window.grid, window.area.intersection(window.core)
         rgb, valid = self.imagery.read(grid)
         if not valid.any():

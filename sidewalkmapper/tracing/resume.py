@@ -18,9 +18,6 @@ class SavedWindows:
     def __init__(self, *identity: object) -> None:
         self.folder = cache_part("work") / hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
-    def has(self, window: Window) -> bool:
-        return self._path(window).exists()
-
     def load(self, window: Window) -> Traced | None:
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
             return Traced.from_bytes(self._path(window).read_bytes())

@@ -21,7 +21,8 @@ SETTLED_M = 30.0
 
 def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) -> Iterator[Edges]:
     """`traced` comes row by row from the north."""
-    pending, pins = Graph.empty(), np.empty((0, 2))
+    pending = Graph.empty()
+    pins: Floats = np.empty((0, 2))
     for _, in_row in groupby(traced, key=lambda pair: pair[0].row):
         row = list(in_row)
         # Windows of the same parity do not touch, so each half of a row goes in at once.

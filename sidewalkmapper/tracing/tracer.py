@@ -44,7 +44,7 @@ class Tracer:
 
 
 def load_tracer(model: str | Path, settings: RolloutSettings, device: str = "auto") -> Tracer:
-    """The paper's policy sees nothing of a window as a whole, so the shipped model scouts for it."""
+    """The paper's policy never sees a whole window, so the shipped model scouts for it."""
     place = choose_device(device)
     policy = load_checkpoint(model).policy.to(place)
     scout = policy if isinstance(policy, FastPolicy) else load_checkpoint().policy.to(place)

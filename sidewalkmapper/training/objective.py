@@ -47,7 +47,7 @@ class Objective(ABC):
         return self.policy.see(np.stack([scene.rgb for scene in scenes]), valid), valid
 
     def own_seeds(self, view: Any, image: int, scene: Scene, rng: np.random.Generator) -> Floats:
-        """Where the policy starts when it walks alone: as it will in use, or as the paper's does."""
+        """Where the policy starts when it walks alone: as in use, or as in the paper."""
         if self.recipe.data.true_seeds or not isinstance(self.policy, FastPolicy):
             return scene.true_seed(rng)
         heat = view.heat[image].cpu().numpy()

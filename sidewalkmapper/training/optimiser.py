@@ -1,4 +1,4 @@
-"""AdamW, or Muon for the weight matrices with AdamW for the rest, with a state that can be saved."""
+"""AdamW, or Muon for the weight matrices with AdamW for the rest, which can be saved."""
 
 from collections.abc import Mapping
 
@@ -72,7 +72,7 @@ class Optimiser:
 
 
 def _as_matrix(weight: Tensor) -> Tensor:
-    """Muon takes two dimensions. For channels-last weights this is a view, so updates reach them."""
+    """Muon takes two dimensions. This is a view, so its updates reach the weights."""
     if weight.ndim == 4:
         return weight.permute(0, 2, 3, 1).view(len(weight), -1)
     return weight.view(len(weight), -1)

@@ -52,7 +52,7 @@ def add_trees(
         under[:] = under * (1 - alpha * darkness)
         column, row = centre
         under = padded[row : row + CROWN_PX, column : column + CROWN_PX]
-        under[:] = under * (1 - alpha) + canopy[rng.integers(len(canopy))] * alpha
+        under[:] = under * (1 - alpha) + canopy[int(rng.integers(len(canopy)))] * alpha
     return np.ascontiguousarray(padded[CROWN_PX * 2 : -CROWN_PX * 2, CROWN_PX * 2 : -CROWN_PX * 2])
 
 

@@ -20,50 +20,50 @@ class Schedule(Settings):
     epochs: int = Field(ge=0)
     steps: int = Field(ge=0)
     scenes: int = Field(ge=1)
-    scene_m: float = Field(64.0, ge=16, le=512)
+    scene_m: float = Field(default=64.0, ge=16, le=512)
     learning_rate: float = Field(gt=0)
-    weight_decay: float = Field(1e-4, ge=0)
-    gradient_clip: float = Field(1.0, gt=0)
+    weight_decay: float = Field(default=1e-4, ge=0)
+    gradient_clip: float = Field(default=1.0, gt=0)
     decay: bool = True
     optimiser: Literal["adamw", "muon"] = "adamw"
 
 
 class MapsSettings(Schedule):
-    backbone_share: float = Field(0.3, ge=0, le=1)
+    backbone_share: float = Field(default=0.3, ge=0, le=1)
 
 
 class ImitationSettings(Schedule):
-    states: int = Field(256, ge=1)
-    noise_m: float = Field(0.0, ge=0, le=5)
-    drift_m: float = Field(0.4, ge=0, le=2)
-    own_share: float = Field(0.5, ge=0, le=1)
+    states: int = Field(default=256, ge=1)
+    noise_m: float = Field(default=0.0, ge=0, le=5)
+    drift_m: float = Field(default=0.4, ge=0, le=2)
+    own_share: float = Field(default=0.5, ge=0, le=1)
     soft_targets: bool = True
 
 
 class GrpoSettings(Schedule):
-    group: int = Field(4, ge=2)
-    buffer_m: float = Field(1.0, gt=0, le=4)
-    std_floor: float = Field(1e-3, gt=0)
-    advantage_clip: float = Field(5.0, gt=0)
-    shaping: float = Field(0.1, ge=0)
-    shaping_clip: float = Field(3.0, gt=0)
-    kl: float = Field(0.05, ge=0)
-    empty_m2: float = Field(20.0, ge=0)
-    link_reward: float = Field(0.5, ge=0)
+    group: int = Field(default=4, ge=2)
+    buffer_m: float = Field(default=1.0, gt=0, le=4)
+    std_floor: float = Field(default=1e-3, gt=0)
+    advantage_clip: float = Field(default=5.0, gt=0)
+    shaping: float = Field(default=0.1, ge=0)
+    shaping_clip: float = Field(default=3.0, gt=0)
+    kl: float = Field(default=0.05, ge=0)
+    empty_m2: float = Field(default=20.0, ge=0)
+    link_reward: float = Field(default=0.5, ge=0)
 
 
 class DataSettings(Settings):
     augment: bool = True
-    synthetic_scenes: int = Field(48, ge=0)
-    synthetic_share: float = Field(0.12, ge=0, lt=1)
+    synthetic_scenes: int = Field(default=48, ge=0)
+    synthetic_share: float = Field(default=0.12, ge=0, lt=1)
     true_seeds: bool = False
-    seeded_val_scenes: int = Field(64, ge=1)
+    seeded_val_scenes: int = Field(default=64, ge=1)
 
 
 class Recipe(Settings):
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     pretrained: bool = True
-    stages: tuple[Stage, ...] = Field(("pre", "local"), min_length=1)
+    stages: tuple[Stage, ...] = Field(default=("pre", "local"), min_length=1)
     policy: PolicyConfig = PolicyConfig()
     rollout: RolloutSettings = RolloutSettings()
     data: DataSettings = DataSettings()

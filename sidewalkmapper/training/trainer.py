@@ -33,7 +33,7 @@ STAGE_SEEDS = {"maps": 0, "pre": 1, "global": 2, "local": 2}
 
 @dataclass
 class Progress:
-    """Where a run stands. With the weights and the optimiser's state, it is all that resume needs."""
+    """Where a run stands. With the weights and the optimiser's state, all that resume needs."""
 
     stage: int = 0
     step: int = 0
@@ -71,8 +71,9 @@ class Trainer:
     def resume(self, last: Checkpoint) -> None:
         for part, value in self.identity.items():
             if last.notes.get(part) != value:
+                noun = "settings" if part == "recipe" else part
                 raise SidewalkMapperError(
-                    f"The run in {self.out} began with other {'settings' if part == 'recipe' else part}. "
+                    f"The run in {self.out} began with other {noun}. "
                     "Resume it with the same command, or train into another folder."
                 )
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)

@@ -214,7 +214,7 @@ def test_help_imports_nothing_heavy():
         text=True,
     )
     assert "--bbox" in done.stdout
-    assert not {"numpy", "torch", "pydantic"} & {
+    assert not {"numpy", "torch", "shapely"} & {
         line.rpartition("|")[2].strip() for line in done.stderr.splitlines()
     }
 

@@ -81,3 +81,18 @@ def test_a_checkpoint_cannot_choose_what_is_downloaded(tmp_path):
 def test_a_missing_device_is_a_clear_error(name):
     with pytest.raises(SidewalkMapperError, match="--device"):
         choose_device(name)
+
+
+@pytest.mark.parametrize("looks", [2, 8])
+def test_turned_looks_agree_with_the_upright_one(town, looks):
+    policy, image = (
+        load_checkpoint().policy,
+        (town.scene.rgb[None, :500, :420], town.scene.valid[None, :500, :420]),
+    )
+    upright, averaged = policy.see(*image), policy.see(*image, looks)
+    assert not torch.equal(upright.heat, averaged.heat)
+    for one, other in (
+        (upright.heat, averaged.heat),
+        (upright.cells[..., :6], averaged.cells[..., :6]),
+    ):
+        assert np.corrcoef(one.flatten(), other.flatten())[0, 1] > 0.95

@@ -147,7 +147,8 @@ def test_grpo_raises_the_reward(dataset, config, tmp_path):
     ],
 )
 def test_the_papers_backbones_train_save_load_and_trace(dataset, town, config, tmp_path, backbone):
-    text = "data.seeded_val_scenes = 1\nrollout.max_steps = 3\npre = {epochs = 1, steps = 2, states = 2}\n"
+    text = "data.seeded_val_scenes = 1\nrollout.max_steps = 3\n"
+    text += "pre = {epochs = 1, steps = 2, states = 2}\n"
     text += "grpo = {epochs = 1, steps = 1, scenes = 1, group = 2}"
     result = train(
         dataset, tmp_path / "run", preset="paper", config=config(text), backbone=backbone
@@ -167,8 +168,10 @@ def test_packed_scenes_train_with_no_gdal(dataset, config, tmp_path):
         real_scenes(tmp_path / "packed", 0.25)[0][0].rgb, real_scenes(dataset, 0.25)[0][0].rgb
     )
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['rasterio', 'pyogrio', 'geopandas', 'pyproj']));"
-        "import sidewalkmapper; assert sidewalkmapper.train(*sys.argv[1:3], config=sys.argv[3]).finished"
+        "import sys; sys.modules.update(dict.fromkeys(['rasterio', 'pyogrio', 'geopandas', "
+        "'pyproj']));"
+        "import sidewalkmapper; assert sidewalkmapper.train(*sys.argv[1:3], "
+        "config=sys.argv[3]).finished"
     )
     subprocess.run(
         [sys.executable, "-c", script, tmp_path / "packed", tmp_path / "run", config()], check=True
