@@ -1,5 +1,6 @@
 """Finds the sites in a folder, whichever layout it has."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -40,8 +41,18 @@ def find_sites(folder: Path) -> dict[str, list[Opener]]:
 
 
 def open_splits(folder: Path, wanted: Collection[str]) -> dict[str, list[Site]]:
+    """For training, which has no closing report, so what is left out goes to the log."""
     found = find_sites(folder)
-    return {split: [site for opener in found[split] if (site := opener())] for split in wanted}
+    opened = {split: [opener() for opener in found[split]] for split in wanted}
+    everything = [site for sites in opened.values() for site in sites]
+    notes = [f"{site.name}: {note}" for site in everything if site for note in site.notes]
+    if skipped := sum(site is None for site in everything):
+        notes.append(
+            f"skipped {skipped} sample(s) with no labels, or a graph that does not fit its mask."
+        )
+    for note in notes:
+        logging.getLogger("sidewalkmapper").warning("Note: %s", note)
+    return {split: [site for site in sites if site] for split, sites in opened.items()}
 
 
 def _split(path: Path, root: Path) -> str:

@@ -28,6 +28,7 @@ class Site:
     paths: Graph
     area: Any
     cells: Any
+    notes: tuple[str, ...] = ()
 
     def scenes(self, pixel_m: float) -> list[Scene]:
         """The site as arrays to train on, in pieces of bounded size."""

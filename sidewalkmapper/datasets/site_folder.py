@@ -38,7 +38,7 @@ def open_site(folder: Path) -> Site:
         cells = read_layer(truth, "Polygon", "cells").shapes(crs)
     elif (folder / ROADS).exists():
         cells = cells_from_roads(read_layer(folder / ROADS, "LineString").graph(crs), area)
-    site = Site(folder.resolve().name, imagery, crs, paths.graph(crs), area, cells)
+    site = Site(folder.resolve().name, imagery, crs, paths.graph(crs), area, cells, paths.notes)
     site.check_labels_are_on_imagery(outline)
     return site
 

@@ -100,7 +100,7 @@ def open_ground(request: ImageryRequest, where: Where, pixel_m: float) -> Ground
             f"{imagery.name} has {imagery.resolution_m:.2f} m a pixel, and sidewalks need "
             f"{COARSEST_M} m or finer. Use finer imagery, or pass --allow-coarse to try anyway."
         )
-    return ground
+    return replace(ground, notes=(*ground.notes, *where.notes))
 
 
 def _is_url(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,7 @@ class Where:
     area: str | Path | None = None
     place: str | None = None
     outline_lonlat: Any = None
+    notes: list[str] = field(default_factory=list)
 
     def polygon_lonlat(self, coverage: Coverage) -> Any:
         """None if no area was given."""
@@ -74,7 +75,7 @@ class Where:
                 "--bbox-crs is the CRS of --bbox. Give a --bbox, or leave it out."
             )
         if self.area is not None:
-            return _layer(self.area)
+            return _layer(self.area, self.notes)
         if self.place is not None:
             from sidewalkmapper.osm import place_outline
 
@@ -114,13 +115,16 @@ def _polygon(bounds: Sequence[float], crs: str) -> Any:
     return polygon if is_lonlat(polygon.bounds) and polygon.is_valid else None
 
 
-def _layer(path: str | Path) -> Any:
+def _layer(path: str | Path, notes: list[str]) -> Any:
     from sidewalkmapper.network.reading import read_layer
 
-    shapes = shapely.make_valid(
-        read_layer(path, "Polygon").shapes(LONLAT), method="structure", keep_collapsed=False
-    )
+    layer = read_layer(path, "Polygon")
+    notes += layer.notes
+    shapes = shapely.make_valid(layer.shapes(LONLAT), method="structure", keep_collapsed=False)
     polygon = shapely.union_all(shapes)
     if not polygon.area:
-        raise SidewalkMapperError(f"{path} holds no polygon. Give a layer that outlines the area.")
+        raise SidewalkMapperError(
+            f"{path} holds no valid polygon ({layer.unusable} empty or malformed). Give a layer "
+            "that outlines the area."
+        )
     return polygon

@@ -73,6 +73,7 @@ def evaluate(
         site = opener()
         skipped += site is None
         if site:
+            notes += [f"{site.name}: {note}" for note in site.notes]
             # Two splits may each have a site of the same name.
             name = site.name if site.name not in tallies[0] else f"{site.name} ({done})"
             for scene in _scenes(site, protocol):

@@ -160,6 +160,8 @@ def _read_seeds(path: str | Path | None, ground: Ground) -> tuple[Any, tuple[str
 
     layer = read_seeds(path)
     xy = shapely.get_coordinates(layer.shapes(ground.crs))
+    if not len(xy):
+        raise SidewalkMapperError(f"{path} holds no points. Add some, or leave out --seeds.")
     outside = int((~shapely.intersects_xy(ground.area, *xy.T)).sum())
     if outside == len(xy):
         raise SidewalkMapperError(

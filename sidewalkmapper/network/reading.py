@@ -1,5 +1,6 @@
 """Reads the vector layers that users bring."""
 
+import csv
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,11 +115,21 @@ def read_seeds(source: str | Path) -> Layer:
     path = Path(source)
     if path.suffix.lower() != ".csv":
         return read_layer(source, "Point")
-    layer_names(path)
     try:
-        table = pyogrio.read_dataframe(path.absolute(), read_geometry=False, encoding="latin-1")
-    except (DataSourceError, DataLayerError):
-        table = pandas.DataFrame()
+        table = pandas.read_csv(
+            path,
+            sep=None,
+            engine="python",
+            dtype=str,
+            keep_default_na=False,
+            index_col=False,
+            encoding="utf-8-sig",
+            encoding_errors="replace",
+        )
+    except (OSError, ValueError, csv.Error) as error:
+        raise SidewalkMapperError(
+            f"Cannot read {path} as a table ({error}). Check the file."
+        ) from None
     titles = {str(title).strip().lower(): title for title in table.columns}
     columns = [
         next((titles[name] for name in names if name in titles), None) for names in LONLAT_TITLES
@@ -130,10 +141,10 @@ def read_seeds(source: str | Path) -> Layer:
     text = table[columns].fillna("").map(str.strip)
     text = text[(text != "").any(axis=1)]
     # Between -180 and 180, a comma can only be a decimal comma.
-    numbers = text.map(lambda word: word.replace(",", ".")).apply(
+    numbers = text.map(lambda word: word.replace(",", ".").replace("\N{MINUS SIGN}", "-")).apply(
         pandas.to_numeric, errors="coerce"
     )
-    wrong = ~(numbers.abs() <= [180, 90]).all(axis=1)
+    wrong = ~(numbers.astype(float).abs() <= [180, 90]).all(axis=1)
     if wrong.any():
         raise SidewalkMapperError(
             f"{path} has a row with {' and '.join(map(repr, text[wrong].iloc[0]))}. "

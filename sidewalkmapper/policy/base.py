@@ -2,29 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from sidewalkmapper.arrays import Bools, Floats, Ints, Pixels
 from sidewalkmapper.policy.actions import ActionSpace
-from sidewalkmapper.settings import Settings
-
-
-class PolicyConfig(Settings):
-    kind: Literal["fast", "crop"] = "fast"
-    # A bare timm name. With a prefix such as `hf-hub:`, a checkpoint could choose what is fetched.
-    backbone: str = Field(default="convnext_atto.d2_in1k", pattern=r"^[\w.]+$")
-    pixel_m: float = Field(default=0.25, ge=0.05, le=1)
-    directions: int = Field(default=36, ge=4, le=360, multiple_of=2)
-    distances: int = Field(default=10, ge=1, le=100)
-    reach_m: float = Field(default=10.0, ge=3, le=40)
-    stages: int = Field(default=3, ge=2, le=4)
-    crop_m: float = Field(default=50.0, ge=10, le=200)
-    crop_px: int = Field(default=256, ge=32, le=1024)
+from sidewalkmapper.policy.config import PolicyConfig
 
 
 class States(NamedTuple):

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic
-from sidewalkmapper.policy.base import Policy, PolicyConfig
+from sidewalkmapper.policy.base import Policy
+from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.crop import CropPolicy
 from sidewalkmapper.policy.fast import FastPolicy
 from sidewalkmapper.policy.model_file import FORMAT, HEADER_KEY, ModelFile, damaged

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sidewalkmapper.arrays import Bools, Pixels
-from sidewalkmapper.policy.base import Policy, PolicyConfig, States
+from sidewalkmapper.policy.base import Policy, States
+from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
 from sidewalkmapper.policy.encoder import normalise
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.policy.base import PolicyConfig
+from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.settings import Settings
 from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings
 

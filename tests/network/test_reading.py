@@ -40,6 +40,11 @@ def test_untidy_geojson_is_read_and_the_unusable_are_counted(tmp_path):
     assert "left out 2 " in layer.notes[0]
 
 
+def test_a_seed_list_with_only_its_header_is_empty(tmp_path):
+    (tmp_path / "seeds.csv").write_text("lon,lat\n")
+    assert read_seeds(tmp_path / "seeds.csv").features.empty
+
+
 def test_polygons_where_lines_are_needed(tmp_path):
     with pytest.raises(SidewalkMapperError, match=r"holds polygons.*lines"):
         read_layer(write_shapes(tmp_path / "a.gpkg", [LINE.buffer(1)]), "LineString")
@@ -65,6 +70,7 @@ def test_projected_numbers_in_geojson_are_refused(tmp_path):
         "lon,lat\n-71.5,42.25\n",
         "\ufeffLatitude,name, Longitude \r\n42.25,Café,-71.5\r\n,,\r\n",
         "X;Y\n-71,5;42,25\n\n",
+        "name,lon,lat\nGate\0,\N{MINUS SIGN}71.5,42.25\n",
         "lng\tlat\n-71.5\t42.25",
     ],
 )

@@ -7,8 +7,9 @@ import torch
 from safetensors.torch import save_file
 
 from sidewalkmapper import SidewalkMapperError
-from sidewalkmapper.policy.base import PolicyConfig, States
+from sidewalkmapper.policy.base import States
 from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint
+from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import View
 from sidewalkmapper.policy.model_file import ModelFile

@@ -4,7 +4,8 @@ import shapely
 import torch
 
 from sidewalkmapper.datasets.scene import Scene
-from sidewalkmapper.policy.base import Policy, PolicyConfig
+from sidewalkmapper.policy.base import Policy
+from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.tracing.rollout import Rollout
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.walk import walk
