@@ -62,7 +62,7 @@ class Grpo(Objective):
 
     def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> dict[str, float]:
         settings, tensor = self.settings, self.policy.tensor
-        view, valid = self.look(scenes)
+        view, valid = self.look(scenes, rng)
         trajectories, batches, actions = self._sample(scenes, view, valid, rng)
         if not batches:
             return {}

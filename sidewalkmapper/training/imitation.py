@@ -28,7 +28,7 @@ class Imitation(Objective):
         return 2 * chords / self.settings.states
 
     def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> dict[str, float]:
-        view, valid = self.look(scenes)
+        view, valid = self.look(scenes, rng)
         batches, targets = self._demonstrate(scenes, view, valid, rng)
         if not batches:
             return {}

@@ -38,7 +38,7 @@ class Mapping(Objective):
         """The soft Dice of the heat map, pooled over the scenes."""
         shared = total = 0.0
         for scene in scenes:
-            seen = self.look([scene])[0].heat[0].cpu().numpy()
+            seen = self.policy.see(scene.rgb[None], scene.valid[None]).heat[0].cpu().numpy()
             true = heat_target(scene) * scene.valid[::2, ::2]
             shared += float((seen * true).sum())
             total += float((seen**2 + true**2).sum())

@@ -29,6 +29,7 @@ class Schedule(Settings):
 
 
 class MapsSettings(Schedule):
+    average_with_epoch: int = Field(default=10, ge=0)
     backbone_share: float = Field(default=0.3, ge=0, le=1)
 
 
@@ -49,11 +50,12 @@ class GrpoSettings(Schedule):
     shaping_clip: float = Field(default=3.0, gt=0)
     kl: float = Field(default=0.05, ge=0)
     empty_m2: float = Field(default=20.0, ge=0)
-    link_reward: float = Field(default=0.5, ge=0)
+    link_reward: float = Field(default=0.25, ge=0)
 
 
 class DataSettings(Settings):
     augment: bool = True
+    doubt: float = Field(default=2.5, ge=0)
     synthetic_scenes: int = Field(default=48, ge=0)
     synthetic_share: float = Field(default=0.12, ge=0, lt=1)
     true_seeds: bool = False
@@ -71,9 +73,9 @@ class Recipe(Settings):
         epochs=24, steps=600, scenes=12, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
     )
     pre: ImitationSettings = ImitationSettings(
-        epochs=2, steps=900, scenes=6, learning_rate=3e-3, optimiser="muon"
+        epochs=2, steps=750, scenes=6, learning_rate=3e-3, optimiser="muon"
     )
-    grpo: GrpoSettings = GrpoSettings(epochs=4, steps=50, scenes=8, learning_rate=3e-4)
+    grpo: GrpoSettings = GrpoSettings(epochs=2, steps=150, scenes=6, scene_m=48, learning_rate=5e-4)
 
 
 _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}

@@ -64,7 +64,7 @@ class Trainer:
             sees_first = stage == "pre" and isinstance(policy, FastPolicy)
             self.stages += ["maps", stage] if sees_first else [stage]
         self.progress = Progress()
-        # In a stage, `reference` is the weights it began with, and `best` its best so far.
+        # In a stage, `reference` is the weights that it holds on to, and `best` its best so far.
         self.reference, self.best = copy.deepcopy(self.policy), copy.deepcopy(self.policy)
         self._optimiser_state: dict[str, Tensor] = {}
 
@@ -144,6 +144,8 @@ class Trainer:
         self, stage: str, epoch: int, objective: Objective, report: Callable[[Entry], None]
     ) -> None:
         progress, team = self.progress, self.team
+        if stage == "maps":
+            self._average_encoders(epoch)
         scores = team.from_leader(objective.validate(self.val) if team.leads else {})
         entry: Entry = {"stage": stage, "epoch": epoch, "minutes": round(progress.minutes, 2)}
         entry |= {name: round(float(np.mean(seen)), 5) for name, seen in progress.figures.items()}
@@ -165,6 +167,17 @@ class Trainer:
             save_checkpoint(self.out / BEST, self.policy, notes)
         write_journal(self.out, progress.history)
         report(entry)
+
+    def _average_encoders(self, epoch: int) -> None:
+        """Late weights overfit. Halfway back to earlier ones, they do better on unseen ground."""
+        maps = self.recipe.maps
+        if epoch == maps.average_with_epoch:
+            self.reference.load_state_dict(self.policy.state_dict())
+        elif 0 < maps.average_with_epoch < epoch == maps.epochs:
+            for late, early in zip(
+                self.policy.parameters(), self.reference.parameters(), strict=True
+            ):
+                late.data.lerp_(early, 0.5)
 
     def _save_last(self, optimiser: Optimiser) -> None:
         groups = {

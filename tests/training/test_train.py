@@ -20,7 +20,7 @@ TINY = """
 pretrained = false
 data = {synthetic_scenes = 0, seeded_val_scenes = 1}
 rollout = {max_steps = 40, seed_heat = 0.01}
-maps = {epochs = 1, steps = 3, scenes = 2}
+maps = {epochs = 2, steps = 2, scenes = 2, average_with_epoch = 1}
 pre = {epochs = 2, steps = 3, scenes = 2}
 grpo = {epochs = 2, steps = 2, scenes = 2}
 """
@@ -53,7 +53,14 @@ def same_weights(one, other):
 
 def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, config, tmp_path):
     whole = train(dataset, tmp_path / "whole", config=config())
-    assert [entry["stage"] for entry in whole.history] == ["maps", "pre", "pre", "local", "local"]
+    assert [entry["stage"] for entry in whole.history] == [
+        "maps",
+        "maps",
+        "pre",
+        "pre",
+        "local",
+        "local",
+    ]
     assert (
         json.loads((tmp_path / "whole/log.jsonl").read_text().splitlines()[-1]) == whole.history[-1]
     )
@@ -76,6 +83,21 @@ def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, config,
         train(dataset, tmp_path / "whole", config=config())
     with pytest.raises(SidewalkMapperError, match="other settings"):
         train(dataset, tmp_path / "whole", config=config(), resume=True, seed=5)
+
+
+def test_the_encoder_ends_halfway_between_an_early_epoch_and_the_last(dataset, config, tmp_path):
+    text = TINY.replace("pre = {epochs = 2", "pre = {epochs = 0")
+    train(dataset, tmp_path / "mean", config=config(text), stage="pre")
+    train(
+        dataset,
+        tmp_path / "late",
+        config=config(text.replace("with_epoch = 1", "with_epoch = 0")),
+        stage="pre",
+    )
+    mean, late = (load_file(tmp_path / name / "last.safetensors") for name in ("mean", "late"))
+    early, late = mean["reference.encoder.out.weight"], late["policy.encoder.out.weight"]
+    assert not torch.allclose(early, late)
+    assert torch.allclose(mean["policy.encoder.out.weight"], (early + late) / 2, atol=1e-7)
 
 
 def test_resume_after_a_kill(dataset, config, tmp_path):
