@@ -15,6 +15,9 @@ from sidewalkmapper.web import (
     with_retries,
 )
 
+OSM_CREDIT = "roads © OpenStreetMap contributors (ODbL)"
+OVERPASS_TIMEOUT_S = 180
+
 Result = TypeVar("Result")
 
 
@@ -34,7 +37,24 @@ def place_outline(name: str) -> Any:
         ) from None
 
 
-def _ask(service: str, question: Callable[[], Result]) -> Result:
+def roads_around(area_lonlat: Any) -> Any:
+    """A GeoDataFrame of the area's highways that are lines, with their tags."""
+    import geopandas
+    import osmnx
+    from osmnx._errors import InsufficientResponseError
+
+    try:
+        found = _ask(
+            "Overpass",
+            lambda: osmnx.features_from_polygon(area_lonlat, {"highway": True}),
+            OVERPASS_TIMEOUT_S,
+        )
+    except InsufficientResponseError:
+        return geopandas.GeoDataFrame(geometry=[], crs="EPSG:4326")
+    return found[found.geom_type == "LineString"]
+
+
+def _ask(service: str, question: Callable[[], Result], patience_s: float = 0) -> Result:
     import requests
     from osmnx import settings
     from osmnx._errors import ResponseStatusCodeError
@@ -48,11 +68,17 @@ def _ask(service: str, question: Callable[[], Result]) -> Result:
             raise Transient(
                 f"answered {response.status_code}, with a page in place of data", attempts=1
             )
+        # Overpass reports a query that it gave up on with status 200, and part of the data.
+        if b'"remark": "runtime' in response.content[-1000:]:
+            raise Transient("gave up on the query", attempts=2)
 
     ours = {
         "cache_folder": cache_part("osm"),
         "http_user_agent": USER_AGENT,
-        "requests_timeout": timeout_s(),
+        "requests_timeout": round(max(timeout_s(), patience_s)),
+        # With this on, osmnx polls the server's status without end. A 429 tells us the same.
+        "overpass_rate_limit": False,
+        "overpass_url": os.environ.get("SIDEWALKMAPPER_OVERPASS_URL", settings.overpass_url),
         "requests_kwargs": {"hooks": {"response": bound_retries}},
         "nominatim_url": os.environ.get("SIDEWALKMAPPER_NOMINATIM_URL", settings.nominatim_url),
     }

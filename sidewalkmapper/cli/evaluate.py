@@ -55,6 +55,7 @@ def command(
         Path | None, Option(help="A folder for pictures of what was found, missed and invented.")
     ] = None,
     overwrite: options.Overwrite = False,
+    roads: Annotated[bool, Option("--roads", help="Give the tracer each site's roads.")] = False,
     quality: options.Quality = "fast",
     top_k: options.TopK = None,
     restarts: options.Restarts = None,

@@ -63,6 +63,14 @@ def command(
             metavar="FILE", help="Points on paths, to start from as well.", rich_help_panel=TRACING
         ),
     ] = None,
+    roads: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|osm",
+            help="Street centrelines, to guide the tracing.",
+            rich_help_panel=TRACING,
+        ),
+    ] = None,
     model: Annotated[
         str, Option(metavar="NAME_OR_FILE", help="A checkpoint.", rich_help_panel=TRACING)
     ] = "default",

@@ -15,9 +15,7 @@ def command(
         Path | None, Option(help="A dataset. Without one, scenes are synthetic.")
     ] = None,
     out: Annotated[Path, Option(help="The folder for checkpoints, log and curves.")] = Path("run"),
-    preset: Annotated[
-        str, Option(help="default (the shipped model's recipe) or paper.")
-    ] = "default",
+    preset: Annotated[str, Option(help="default, adapt (with --from) or paper.")] = "default",
     config: Annotated[Path | None, Option(help="A TOML file that changes the preset.")] = None,
     stage: Annotated[
         Literal["pre", "global", "local"] | None, Option(help="Run one stage alone.")

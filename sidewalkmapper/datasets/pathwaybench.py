@@ -23,6 +23,7 @@ from sidewalkmapper.imagery.grid import (
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.reading import read_layer
+from sidewalkmapper.network.roads import STREET
 
 AERIAL = "_aerial.png"
 LEAST_AGREEMENT = 0.9
@@ -79,12 +80,13 @@ def open_sample(sample: Sample) -> Site | None:
     def on_ground(lines: Graph) -> Graph:
         return lines.moved(project_points(place(lines.xy), imagery.crs, crs))
 
-    cells = np.empty(0, object)
-    if sample.roads:
-        cells = cells_from_roads(
-            on_ground(read_layer(sample.roads, "LineString").graph(None)), area
-        )
-    return Site(sample.name, imagery, crs, on_ground(graph), area, cells)
+    if not sample.roads:
+        return Site(sample.name, imagery, crs, on_ground(graph), area, np.empty(0, object))
+    lines = read_layer(sample.roads, "LineString").shapes(None)
+    roads = on_ground(Graph.from_lines(lines, STREET))
+    return Site(
+        sample.name, imagery, crs, on_ground(graph), area, cells_from_roads(roads, area), roads
+    )
 
 
 def _in_degrees(graph: Graph, mask: Bools) -> Iterator[tuple[Fit, RasterHints, Place]]:

@@ -1,7 +1,7 @@
 """A labelled place on the ground, whichever layout it was stored in."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Site:
     paths: Graph
     area: Any
     cells: Any
+    roads: Graph = field(default_factory=Graph.empty)
     notes: tuple[str, ...] = ()
 
     def scenes(self, pixel_m: float) -> list[Scene]:

@@ -13,7 +13,8 @@ from sidewalkmapper.evaluation.travsim import cells_from_roads
 from sidewalkmapper.files import atomic
 from sidewalkmapper.imagery.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets
-from sidewalkmapper.network.reading import layer_names, read_layer
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.reading import layer_names, read_layer, read_roads
 
 IMAGE, TRUTH, ROADS = "image.tif", "truth.gpkg", "roads.gpkg"
 
@@ -34,11 +35,14 @@ def open_site(folder: Path) -> Site:
             shapely.make_valid(read_layer(truth, "Polygon", "area").shapes(crs))
         )
     cells = np.empty(0, object)
+    roads = read_roads(folder / ROADS, crs)[0] if (folder / ROADS).exists() else Graph.empty()
     if "cells" in layers:
         cells = read_layer(truth, "Polygon", "cells").shapes(crs)
-    elif (folder / ROADS).exists():
-        cells = cells_from_roads(read_layer(folder / ROADS, "LineString").graph(crs), area)
-    site = Site(folder.resolve().name, imagery, crs, paths.graph(crs), area, cells, paths.notes)
+    elif roads.length_m:
+        cells = cells_from_roads(roads, area)
+    site = Site(
+        folder.resolve().name, imagery, crs, paths.graph(crs), area, cells, roads, paths.notes
+    )
     site.check_labels_are_on_imagery(outline)
     return site
 

@@ -12,7 +12,7 @@ from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.area import trace_area
-from sidewalkmapper.tracing.job import WindowJob
+from sidewalkmapper.tracing.job import Known, WindowJob
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.walk import walk
@@ -24,11 +24,12 @@ SCENE_M = 100.0
 LARGEST_CHIP_M = 130.0
 
 
-def trace_from_image(tracer: Tracer, site: Site, seed: int) -> Graph:
+def trace_from_image(tracer: Tracer, site: Site, seed: int, with_roads: bool) -> Graph:
     """Exactly what `infer` does. Tracing is not random, so later seeds move the window grid."""
     shift_m = float(np.random.default_rng(seed).uniform(0, WINDOW_M)) if seed else 0.0
     windows = plan_windows(site.area, site.crs, tracer.policy.config.pixel_m, shift_m)
-    with threads(WindowJob(site.imagery, tracer, np.empty((0, 2)))) as workers:
+    known = Known(roads=site.roads) if with_roads else Known()
+    with threads(WindowJob(site.imagery, tracer, known)) as workers:
         return trace_area(workers, windows).edges.graph()
 
 

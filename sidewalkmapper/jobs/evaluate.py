@@ -38,6 +38,7 @@ def evaluate(
     protocol: Protocol = "proposed",
     split: str | None = None,
     runs: int = 1,
+    roads: bool = False,
     quality: str = "fast",
     top_k: int | None = None,
     restarts: int | None = None,
@@ -66,7 +67,7 @@ def evaluate(
         settings = PAPER_ROLLOUT if protocol == "paper" else at_quality(quality)
         settings = settings.changed({"top_k": top_k, "restarts": restarts})
         models = [model or "default", *([against] if against else [])]
-        predictors = [_model_predictor(one, protocol, settings, device) for one in models]
+        predictors = [_model_predictor(one, protocol, settings, roads, device) for one in models]
     tallies: list[Tallies] = [defaultdict(dict) for _ in predictors]
     skipped = 0
     for done, opener in enumerate(openers, 1):
@@ -104,7 +105,7 @@ def evaluate(
     used = "predictions" if predictions else protocol
     report |= {
         "protocol": used,
-        "protocol_label": LABELS[used],
+        "protocol_label": LABELS[used] + (", with roads" if roads and used == "proposed" else ""),
         "subject": str(predictions or model or "default"),
     }
     if against:
@@ -136,7 +137,7 @@ def _maps_folder(path: str | Path | None, overwrite: bool) -> Path | None:
 
 
 def _model_predictor(
-    model: str | Path, protocol: Protocol, settings: RolloutSettings, device: str
+    model: str | Path, protocol: Protocol, settings: RolloutSettings, roads: bool, device: str
 ) -> Predictor:
     # Imported here, so that scoring a file does not wait for torch.
     from sidewalkmapper.evaluation.protocols import trace_from_image, trace_from_truth
@@ -145,7 +146,7 @@ def _model_predictor(
     tracer = load_tracer(model, settings, device)
     if protocol == "paper":
         return lambda site, seed: trace_from_truth(tracer.policy, site, settings, seed)
-    return lambda site, seed: trace_from_image(tracer, site, seed)
+    return lambda site, seed: trace_from_image(tracer, site, seed, roads)
 
 
 def _scenes(site: Site, protocol: Protocol) -> Iterator[Site]:

@@ -19,12 +19,14 @@ from sidewalkmapper.imagery.grid import LONLAT, format_bounds, project
 from sidewalkmapper.imagery.opening import Ground, ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.limits import MAX_KM2
+from sidewalkmapper.osm import OSM_CREDIT, roads_around
 from sidewalkmapper.policy.model_file import ModelFile
 from sidewalkmapper.tracing.settings import at_quality
-from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
+from sidewalkmapper.tracing.windows import MARGIN_M, PREFETCHED_WINDOWS, plan_windows
 
 if TYPE_CHECKING:
     from sidewalkmapper.export.layers import Map
+    from sidewalkmapper.network.graph import Graph
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def infer(
     bands: Sequence[int] | None = None,
     allow_coarse: bool = False,
     seeds: str | Path | None = None,
+    roads: str | Path | None = None,
     model: str | Path = "default",
     quality: str = "fast",
     top_k: int | None = None,
@@ -81,7 +84,7 @@ def infer(
         *images,
         source,
         model_file.path,
-        *(str(one).partition("|")[0] for one in (area, seeds) if one),
+        *(str(one).partition("|")[0] for one in (area, seeds, roads) if one),
     ]
     output = Output.checked(Path(out), format, crs, overwrite, inputs)
     if preview:
@@ -93,6 +96,7 @@ def infer(
     with closing(ground.imagery) as imagery:
         settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
         given_seeds, seed_notes = _read_seeds(seeds, ground)
+        road_lines, road_notes = _read_roads(roads, ground)
         windows = plan_windows(ground.area, ground.crs, pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
             imagery.prefetch(window.grid)
@@ -101,11 +105,12 @@ def infer(
         from sidewalkmapper.export.layers import Map
         from sidewalkmapper.export.picture import by_kind, write_picture
         from sidewalkmapper.tracing.area import trace_area
-        from sidewalkmapper.tracing.job import WindowJob
+        from sidewalkmapper.tracing.job import Known, WindowJob
         from sidewalkmapper.tracing.resume import SavedWindows
         from sidewalkmapper.tracing.tracer import load_tracer
         from sidewalkmapper.tracing.workers import threads
 
+        known = Known(given_seeds, road_lines) if road_lines else Known(given_seeds)
         if scheduler:
             from sidewalkmapper.tracing.cluster import Order, cluster
 
@@ -117,22 +122,23 @@ def infer(
                 weights,
                 settings,
                 device,
-                given_seeds,
+                known,
             )
             pool = cluster(scheduler, order)
         else:
-            pool = threads(
-                WindowJob(imagery, load_tracer(model, settings, device), given_seeds), workers
-            )
+            pool = threads(WindowJob(imagery, load_tracer(model, settings, device), known), workers)
         metadata = {
             "imagery": imagery.name,
-            "attribution": imagery.attribution,
+            "attribution": "; ".join(
+                filter(None, [imagery.attribution, OSM_CREDIT if roads == "osm" else ""])
+            ),
+            "roads": Path(roads or "").name,
             "model": model_file.identity,
             "settings": json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
             "version": version("sidewalkmapper"),
         }
         saved = SavedWindows(
-            metadata, imagery.fingerprint, ground.area.wkb, given_seeds.tobytes(), device
+            metadata, imagery.fingerprint, ground.area.wkb, known.to_bytes(), device
         )
         with pool as team:
             edges, holes = trace_area(
@@ -150,7 +156,7 @@ def infer(
         saved.discard()
         if preview:
             write_picture(Path(preview), imagery, ground.crs, ground.area, by_kind(edges.graph()))
-    return _summary(output.path, result, ground, seed_notes, time.monotonic() - began)
+    return _summary(output.path, result, ground, seed_notes + road_notes, time.monotonic() - began)
 
 
 def _read_seeds(path: str | Path | None, ground: Ground) -> tuple[Any, tuple[str, ...]]:
@@ -169,6 +175,27 @@ def _read_seeds(path: str | Path | None, ground: Ground) -> tuple[Any, tuple[str
             "and that longitude and latitude are not swapped."
         )
     return xy, layer.notes + ((f"{outside} seed(s) lie outside the area.",) if outside else ())
+
+
+def _read_roads(
+    source: str | Path | None, ground: Ground
+) -> tuple["Graph | None", tuple[str, ...]]:
+    if source is None:
+        return None, ()
+    from sidewalkmapper.network.reading import read_roads
+    from sidewalkmapper.network.roads import road_graph
+
+    nearby = ground.area.buffer(2 * MARGIN_M)
+    if source == "osm":
+        found = roads_around(project(nearby.simplify(MARGIN_M / 2), ground.crs, LONLAT))
+        roads = road_graph(found.to_crs(ground.crs).geometry.to_numpy(), found)
+        return roads, () if roads.length_m else ("OpenStreetMap has no roads here.",)
+    roads, notes = read_roads(source, ground.crs)
+    if not (roads := roads.clipped(nearby)).length_m:
+        raise SidewalkMapperError(
+            f"No road in {source} is in the area. Check its CRS, or leave out --roads."
+        )
+    return roads, notes
 
 
 def _summary(
@@ -205,7 +232,7 @@ def _summary(
         ),
         nodata_share=nodata_share,
         imagery=ground.imagery.name,
-        attribution=ground.imagery.attribution,
+        attribution=result.metadata["attribution"],
         notes=notes,
         seconds=seconds,
     )

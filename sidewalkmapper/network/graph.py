@@ -89,6 +89,10 @@ class Graph:
     def lengths_m(self) -> Floats:
         return np.hypot(*(self.ends[:, 1] - self.ends[:, 0]).T)
 
+    @cached_property
+    def headings(self) -> Floats:
+        return (self.ends[:, 1] - self.ends[:, 0]) / self.lengths_m[:, None]
+
     @property
     def length_m(self) -> float:
         return float(self.lengths_m.sum())

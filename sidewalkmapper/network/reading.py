@@ -2,6 +2,7 @@
 
 import csv
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.network import roads
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
 
 Shape = Literal["Point", "LineString", "Polygon"]
@@ -73,7 +75,9 @@ def layer_names(path: Path) -> dict[str, str | None]:
         ) from None
 
 
-def read_layer(source: str | Path, shape: Shape, layer: str | None = None) -> Layer:
+def read_layer(
+    source: str | Path, shape: Shape, layer: str | None = None, fields: Sequence[str] = KIND_FIELDS
+) -> Layer:
     """`source` may name its layer as QGIS does: `file.gpkg|layername=paths`."""
     name, _, named = str(source).partition("|layername=")
     path = Path(name)
@@ -82,7 +86,7 @@ def read_layer(source: str | Path, shape: Shape, layer: str | None = None) -> La
         with warnings.catch_warnings(action="ignore"):
             # Other fields are not read: osmnx writes some that mix strings and lists.
             frame = pyogrio.read_dataframe(
-                path.absolute(), layer, columns=KIND_FIELDS, force_2d=True, on_invalid="ignore"
+                path.absolute(), layer, columns=list(fields), force_2d=True, on_invalid="ignore"
             )
     except (DataSourceError, DataLayerError):
         raise SidewalkMapperError(f"{path} is cut short or damaged. Copy it again.") from None
@@ -152,3 +156,9 @@ def read_seeds(source: str | Path) -> Layer:
         )
     points = shapely.points(numbers.to_numpy(float))
     return Layer(geopandas.GeoDataFrame(geometry=points, crs="EPSG:4326"), path, 0)
+
+
+def read_roads(source: str | Path, crs: str) -> tuple[Graph, tuple[str, ...]]:
+    """Street centrelines, and notes on what was left out."""
+    layer = read_layer(source, "LineString", fields=roads.FIELDS)
+    return roads.road_graph(layer.shapes(crs), layer.features), layer.notes

@@ -13,11 +13,10 @@ import torch
 from distributed import Client, WorkerPlugin, get_worker
 from distributed.comm import get_address_host
 
-from sidewalkmapper.arrays import Floats
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
-from sidewalkmapper.tracing.job import Traced, WindowJob
+from sidewalkmapper.tracing.job import Known, Traced, WindowJob
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import load_tracer
 from sidewalkmapper.tracing.windows import Window
@@ -38,7 +37,7 @@ class Order(WorkerPlugin):
     model: bytes
     settings: RolloutSettings
     device: str
-    seeds: Floats
+    known: Known
     addresses: tuple[str, ...] = ()
     job: WindowJob | None = None
 
@@ -55,7 +54,7 @@ class Order(WorkerPlugin):
                         f"A worker has other imagery than {imagery.name} as it is here. "
                         "Put the files on a disk that all machines share, at the same path."
                     )
-                self.job = WindowJob(imagery, tracer, self.seeds)
+                self.job = WindowJob(imagery, tracer, self.known)
             return self.job
 
     def teardown(self, worker: Any) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Bools, Floats, Ints
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import CROSSING, Graph
 from sidewalkmapper.network.joining import close_gaps, node_crossings
+from sidewalkmapper.tracing import road_prior
 
 SPACING_M = 2.0
 ACROSS_M = np.linspace(-1.5, 1.5, 7)
@@ -49,16 +50,27 @@ class Evidence:
         return ~seen.all(axis=1)
 
 
-def finish(walked: Graph, evidence: Evidence, vouched: Floats) -> Graph:
+def finish(walked: Graph, evidence: Evidence, vouched: Floats, roads: Graph | None = None) -> Graph:
     """A line through a `vouched` place, where the user says a path is, is never too doubtful."""
     if not len(walked.segments):
         return walked
     graph = _centred(walked.densified(SPACING_M), evidence)
-    tips = np.flatnonzero(graph.degree == 1)
-    graph = node_crossings(close_gaps(graph, tips[~evidence.is_at_edge(graph.xy[tips])], GAP_M))
-    graph = _without_doubtful(tidy.drop_doubles(_judged(graph, evidence, vouched)), evidence)
+    graph = node_crossings(close_gaps(graph, _loose_tips(graph, evidence), GAP_M))
+    graph = tidy.drop_doubles(_judged(graph, evidence, vouched))
+    graph = _without_doubtful(road_prior.off_motorways(graph, roads) if roads else graph, evidence)
+    if roads:
+        graph = road_prior.bridge_gaps(graph, _loose_tips(graph, evidence), roads)
     graph = _judged(tidy.merge_close_junctions(graph), evidence, vouched[:0])
-    return tidy.label_kinds(graph, evidence.kind_at(graph.middles))
+    chance = evidence.kind_at(graph.middles)
+    if roads:
+        chance = chance * road_prior.kind_odds(graph, roads)
+        chance /= chance.sum(axis=1, keepdims=True)
+    return tidy.label_kinds(graph, chance)
+
+
+def _loose_tips(graph: Graph, evidence: Evidence) -> Ints:
+    tips = np.flatnonzero(graph.degree == 1)
+    return tips[~evidence.is_at_edge(graph.xy[tips])]
 
 
 def _judged(graph: Graph, evidence: Evidence, vouched: Floats) -> Graph:

@@ -1,7 +1,8 @@
 """The work of one window, which is the same in a thread and on a cluster."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,10 +44,33 @@ class Traced(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Known:
+    """What the user knows of the ground already."""
+
+    seeds: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    roads: Graph = field(default_factory=Graph.empty)
+
+    def within(self, grid: Grid) -> tuple[Floats, Graph | None]:
+        """In the grid's own metres. Where there is no road at all, the roads may just not reach."""
+        seeds = self.seeds[shapely.contains_xy(grid.box, *self.seeds.T)]
+        roads = self.roads.keep(np.sort(self._road_index.query(grid.box)))
+        return grid.to_local(seeds), roads.moved(
+            grid.to_local(roads.xy)
+        ) if roads.length_m else None
+
+    @cached_property
+    def _road_index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.roads.lines)
+
+    def to_bytes(self) -> bytes:
+        return self.seeds.tobytes() + self.roads.ends.tobytes() + self.roads.kind.tobytes()
+
+
+@dataclass(frozen=True)
 class WindowJob:
     imagery: Imagery
     tracer: Tracer
-    seeds: Floats
+    known: Known
 
     def __call__(self, window: Window) -> Traced:
         # One thread to a window: the sums, and so the map, are the same for any number of workers.
@@ -55,8 +79,7 @@ class WindowJob:
         rgb, valid = self.imagery.read(grid)
         if not valid.any():
             return Traced(Graph.empty(), own)
-        seeds = self.seeds[shapely.contains_xy(grid.box, *self.seeds.T)]
-        graph = tidy.simplify(self.tracer.trace(rgb, valid, grid.to_local(seeds)))
+        graph = tidy.simplify(self.tracer.trace(rgb, valid, *self.known.within(grid)))
         reach = window.area.intersection(window.core.buffer(OVERLAP_M, join_style="mitre"))
         return Traced(graph.moved(grid.to_world(graph.xy)).clipped(reach), _holes(valid, grid, own))
 

@@ -26,8 +26,14 @@ class Tracer:
     scout: FastPolicy
     settings: RolloutSettings
 
-    def trace(self, rgb: Pixels, valid: Bools, given_seeds: Floats | None = None) -> Graph:
-        """The network in the window's own metres."""
+    def trace(
+        self,
+        rgb: Pixels,
+        valid: Bools,
+        given_seeds: Floats | None = None,
+        roads: Graph | None = None,
+    ) -> Graph:
+        """The network, like the seeds and roads, in the window's own metres."""
         pixel_m = self.policy.config.pixel_m
         view = self.scout.see(rgb[None], valid[None], self.settings.looks)
         evidence = Evidence(view.heat[0].cpu().numpy(), view.kind[0].cpu().numpy(), valid, pixel_m)
@@ -40,7 +46,7 @@ class Tracer:
         if self.policy is not self.scout:
             view = self.policy.see(rgb[None], valid[None])
         seeds = [np.concatenate([given, order]) for order in orders]
-        return finish(walk(self.policy, view, valid, seeds, self.settings), evidence, given)
+        return finish(walk(self.policy, view, valid, seeds, self.settings), evidence, given, roads)
 
 
 def load_tracer(model: str | Path, settings: RolloutSettings, device: str = "auto") -> Tracer:

@@ -81,6 +81,12 @@ class Recipe(Settings):
 _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}
 PRESETS = {
     "default": Recipe(),
+    "adapt": Recipe().changed({
+        "stages": ["pre"],
+        "data": {"synthetic_scenes": 12, "synthetic_share": 0.25},
+        "maps": {"epochs": 4, "steps": 150, "scenes": 8, "learning_rate": 4e-4},
+        "pre": {"epochs": 1, "steps": 100, "learning_rate": 3e-4},
+    }),
     "paper": Recipe(rollout=PAPER_ROLLOUT).changed({
         "policy": {"kind": "crop", "backbone": "resnet18.a1_in1k", "reach_m": 20},
         "data": {"augment": False, "synthetic_scenes": 0, "true_seeds": True},

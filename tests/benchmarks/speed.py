@@ -12,9 +12,11 @@ import time
 from functools import cache
 from pathlib import Path
 
+import geopandas
 import mercantile
 import numpy as np
 import rasterio
+import shapely
 from rasterio.transform import from_bounds
 from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
@@ -22,7 +24,7 @@ from rasterio.warp import transform_bounds
 from sidewalkmapper.datasets.site_folder import open_site
 from sidewalkmapper.imagery.grid import Grid
 from tests.support.server import Server
-from tests.support.town import CRS, command, encode, north_up, write_raster
+from tests.support.town import CRS, command, encode, north_up, write_raster, write_shapes
 
 PIXEL_M, SHEET_PX = 0.15, 5600
 WEST, NORTH = 329_000.0, 4_694_000.0
@@ -55,6 +57,20 @@ for _ in range(2):
     result = sidewalkmapper.infer(*sys.argv[1:], overwrite=True)
 print(result.seconds)
 """
+EXPORT = """
+import sys, time, pathlib
+from sidewalkmapper.export.formats import Output
+from sidewalkmapper.export.layers import Map
+from sidewalkmapper.network.reading import read_layer
+from sidewalkmapper.network.table import Edges
+result = Map(Edges.of(read_layer(sys.argv[1], "LineString").graph(None)), "EPSG:32619")
+began = time.perf_counter()
+Output.checked(pathlib.Path(sys.argv[2]), None, None, True).write(result)
+print(time.perf_counter() - began)
+"""
+SHORT_TRAINING = "data.synthetic_scenes = 4\n" + "".join(
+    f"{stage} = {{epochs = 1, steps = 20}}\n" for stage in ("maps", "pre", "grpo")
+)
 
 
 def measure(words, **environment):
@@ -151,7 +167,7 @@ def baselines(**environment):
 
 
 def row(job, km2, seconds, peak_gb, paper_s=None):
-    rate = f"{seconds / km2:.1f}" if km2 else ""
+    rate = f"{seconds / km2:.2f}" if km2 else ""
     ratio = f"{paper_s * km2 / seconds:.0f}" if paper_s else ""
     print(f"| {job} | {km2 or ''} | {seconds:.2f} | {rate} | {ratio} | {peak_gb:.2f} |", flush=True)
     return seconds
@@ -194,7 +210,11 @@ def others(ground, data, paper_s):
     out = ["--out", folder / "other.gpkg", "--overwrite"]
     (folder / "site").mkdir()
     (folder / "site/image.tif").symlink_to(ground.mosaic(25))
-    (folder / "site/truth.gpkg").symlink_to(folder / "out.gpkg")
+    # The truth is our own network a metre to one side, with a cell every 100 m.
+    edges = geopandas.read_file(folder / "out.gpkg", layer="edges")
+    write_shapes(folder / "site/truth.gpkg", edges.translate(0.7, 0.7), layer="paths")
+    x, y = np.mgrid[WEST : WEST + 5000 : 100, NORTH - 5000 : NORTH : 100].reshape(2, -1)
+    write_shapes(folder / "site/truth.gpkg", shapely.box(x, y, x + 100, y + 100), layer="cells")
     row(
         "`eval --predictions`",
         25,
@@ -202,11 +222,25 @@ def others(ground, data, paper_s):
             command("eval", "--dataset", folder / "site", "--predictions", folder / "out.gpkg")
         )[:2],
     )
+    for name in ("export.gpkg", "export.geojson"):
+        _, peak_gb, (seconds,) = measure(
+            [sys.executable, "-c", EXPORT, folder / "out.gpkg", folder / name]
+        )
+        row(f"Writing a {Path(name).suffix} alone", 25, float(seconds), peak_gb)
     for km2 in (0.05, 1):
         _, peak_gb, (seconds,) = measure(
             [sys.executable, "-c", API, ground.mosaic(km2), folder / "other.gpkg"]
         )
         row("`infer()`, second call", km2, float(seconds), peak_gb, paper_s)
+    (folder / "short.toml").write_text(SHORT_TRAINING)
+    training = command(
+        "train", "--data", data / "sites", "--from", "default", "--out", folder / "run"
+    )
+    row(
+        "`train`, 20 updates a stage",
+        0,
+        *measure([*training, "--config", folder / "short.toml"])[:2],
+    )
     avx2 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     row(
         "`infer`, file, AVX2 only",
