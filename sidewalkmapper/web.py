@@ -49,7 +49,10 @@ def host_of(url: str) -> str:
 
 
 def timeout_s() -> float:
-    return float(os.environ.get("SIDEWALKMAPPER_TIMEOUT", "12"))
+    try:
+        return float(os.environ.get("SIDEWALKMAPPER_TIMEOUT", "12"))
+    except ValueError:
+        raise SidewalkMapperError("Set SIDEWALKMAPPER_TIMEOUT to a number of seconds.") from None
 
 
 def retry_after_s(header: str) -> float:

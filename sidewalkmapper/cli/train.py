@@ -15,7 +15,9 @@ def command(
         Path | None, Option(help="A dataset. Without one, scenes are synthetic.")
     ] = None,
     out: Annotated[Path, Option(help="The folder for checkpoints, log and curves.")] = Path("run"),
-    preset: Annotated[str, Option(help="default, adapt (with --from) or paper.")] = "default",
+    preset: Annotated[
+        str | None, Option(help="default or paper; with --from alone, adapt.")
+    ] = None,
     config: Annotated[Path | None, Option(help="A TOML file that changes the preset.")] = None,
     stage: Annotated[
         Literal["pre", "global", "local"] | None, Option(help="Run one stage alone.")

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,9 @@ from sidewalkmapper.imagery.grid import (
     parse_crs,
     project_outline,
 )
-from sidewalkmapper.imagery.resample import Mapping, resample
+from sidewalkmapper.imagery.resample import Mapping, black_or_white, resample
 
+RIM_SAMPLE_PX = 4
 # By default GDAL fills in the rest of a truncated JPEG or PNG, and says nothing.
 GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 64 * 2**20,
@@ -101,7 +103,25 @@ class Raster(Imagery):
         shape = (math.ceil(height / shrink), math.ceil(width / shrink))
         with self._open() as dataset:
             source = self.bands.read(dataset, Window(left, top, width, height), shape, self.white)
-        return resample(source, mapping.within(left, top, np.array(shape[::-1]) / (width, height)))
+        mapping = mapping.within(left, top, np.array(shape[::-1]) / (width, height))
+        return resample(source, mapping, self._may_have_collar)
+
+    @cached_property
+    def _may_have_collar(self) -> bool:
+        """Without one at the rim, pure black or white inside is deep shadow or a bright roof."""
+        size = min(RIM_SAMPLE_PX, self.width_px, self.height_px)
+        columns, rows = (
+            np.linspace(0, side - size, 3, dtype=int) for side in (self.width_px, self.height_px)
+        )
+        rim = [
+            Window(x, y, size, size)
+            for y in rows
+            for x in columns
+            if (x, y) != (columns[1], rows[1])
+        ]
+        with self._open() as dataset:
+            squares = (self.bands.read(dataset, one, (size, size), self.white) for one in rim)
+            return any((black_or_white(rgb) & valid).all() for rgb, valid in squares)
 
     def _dataset(self) -> Any:
         return rasterio.open(self.path.absolute())

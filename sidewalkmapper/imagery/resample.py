@@ -55,7 +55,7 @@ class Mapping(NamedTuple):
         return self._replace(matrix=moved * np.broadcast_to(scale, 2)[:, None])
 
 
-def resample(source: Patch, mapping: Mapping) -> Patch:
+def resample(source: Patch, mapping: Mapping, may_have_collar: bool = True) -> Patch:
     valid = _warp(source.valid.view(np.uint8), mapping, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     rgb, size = source.rgb, np.array(source.valid.shape[::-1])
     if mapping.fineness.max() > 1.2:
@@ -63,7 +63,7 @@ def resample(source: Patch, mapping: Mapping) -> Patch:
         rgb = np.asarray(cv2.resize(rgb, smaller.tolist(), interpolation=cv2.INTER_AREA))
         mapping = mapping.within(0, 0, smaller / size)
     rgb = _warp(rgb, mapping, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-    return Patch(rgb, _without_collar(rgb, valid))
+    return Patch(rgb, _without_collar(rgb, valid) if may_have_collar else valid > 0)
 
 
 def _warp(image: np.ndarray, mapping: Mapping, method: int, border: int) -> np.ndarray:
@@ -74,11 +74,14 @@ def _warp(image: np.ndarray, mapping: Mapping, method: int, border: int) -> np.n
     return cv2.warpAffine(image, matrix, mapping.shape[::-1], flags=flags, borderMode=border)
 
 
+def black_or_white(rgb: np.ndarray) -> np.ndarray:
+    low, high = COLLAR_TOLERANCE, 255 - COLLAR_TOLERANCE
+    return cv2.inRange(rgb, (0,) * 3, (low,) * 3) | cv2.inRange(rgb, (high,) * 3, (255,) * 3)
+
+
 def _without_collar(rgb: np.ndarray, valid: np.ndarray) -> Bools:
     """Black or white that is wide, and reaches nodata or the window's edge, is not imagery."""
-    low, high = COLLAR_TOLERANCE, 255 - COLLAR_TOLERANCE
-    flat = cv2.inRange(rgb, (0,) * 3, (low,) * 3) | cv2.inRange(rgb, (high,) * 3, (255,) * 3)
-    flat &= valid
+    flat = black_or_white(rgb) & valid
     if not flat.any():
         return valid > 0
     wide = np.ones((COLLAR_WIDTH_PX, COLLAR_WIDTH_PX), np.uint8)

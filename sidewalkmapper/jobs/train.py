@@ -33,7 +33,7 @@ def train(
     data: str | Path | None = None,
     out: str | Path = "run",
     *,
-    preset: str = "default",
+    preset: str | None = None,
     config: str | Path | None = None,
     stage: str | None = None,
     backbone: str | None = None,
@@ -48,7 +48,7 @@ def train(
     deadline = time.monotonic() + (math.inf if max_minutes is None else max_minutes * 60)
     out = Path(out)
     start = load_checkpoint(start_from).policy if start_from else None
-    recipe = recipes.preset(preset)
+    recipe = recipes.preset(preset or _natural_preset(start, stage))
     if start:
         recipe = recipe.changed({"policy": start.config.model_dump()})
     if config:
@@ -74,6 +74,12 @@ def train(
     return TrainResult(
         out / BEST if (out / BEST).exists() else None, finished, trainer.progress.history
     )
+
+
+def _natural_preset(start: Policy | None, stage: str | None) -> str:
+    if start and start.config.kind == "crop":
+        return "paper"
+    return "adapt" if start and not stage else "default"
 
 
 def _check_start(recipe: Recipe, start: Policy | None) -> None:

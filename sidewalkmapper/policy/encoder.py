@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.graph import KINDS
 
 HEADINGS = 6
@@ -41,7 +42,13 @@ class Encoder(nn.Module):
         super().__init__()
         with torch.device("meta"):
             outline: Any = timm.create_model(backbone, features_only=True)
-        first = outline.feature_info.reduction().index(4)
+        strides = outline.feature_info.reduction()
+        first = strides.index(4) if 4 in strides else len(strides)
+        if first + stages > len(strides) or outline.pretrained_cfg.get("fixed_input_size"):
+            raise SidewalkMapperError(
+                f"The fast policy needs a convolutional backbone, which {backbone} is not. "
+                "Add --preset paper to train the paper's policy on it."
+            )
         self.backbone: Any = timm.create_model(
             backbone,
             pretrained=pretrained,

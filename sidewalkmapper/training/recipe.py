@@ -42,13 +42,13 @@ class ImitationSettings(Schedule):
 
 
 class GrpoSettings(Schedule):
-    group: int = Field(default=4, ge=2)
+    group: int = Field(default=8, ge=2)
     buffer_m: float = Field(default=1.0, gt=0, le=4)
     std_floor: float = Field(default=1e-3, gt=0)
     advantage_clip: float = Field(default=5.0, gt=0)
-    shaping: float = Field(default=0.1, ge=0)
+    shaping: float = Field(default=0.05, ge=0)
     shaping_clip: float = Field(default=3.0, gt=0)
-    kl: float = Field(default=0.05, ge=0)
+    kl: float = Field(default=0.02, ge=0)
     empty_m2: float = Field(default=20.0, ge=0)
     link_reward: float = Field(default=0.25, ge=0)
 
@@ -75,7 +75,7 @@ class Recipe(Settings):
     pre: ImitationSettings = ImitationSettings(
         epochs=2, steps=750, scenes=6, learning_rate=3e-3, optimiser="muon"
     )
-    grpo: GrpoSettings = GrpoSettings(epochs=2, steps=150, scenes=6, scene_m=48, learning_rate=5e-4)
+    grpo: GrpoSettings = GrpoSettings(epochs=2, steps=150, scenes=4, scene_m=48, learning_rate=1e-3)
 
 
 _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}

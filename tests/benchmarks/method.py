@@ -24,7 +24,7 @@ from sidewalkmapper.training.recipe import PRESETS
 SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
 GRPO_SEEDS = (0, 1, 2)
 # As many updates of imitation as take the time of one GRPO stage.
-LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 300, learning_rate = 1e-3}"
+LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 330, learning_rate = 1e-3}"
 PAPER_BUDGET = """
 data.seeded_val_scenes = 12
 pre = {epochs = 1, steps = 500}
@@ -85,7 +85,8 @@ def row(name, folders):
 
 def scenes_a_minute(model, preset, count):
     """GRPO on the same 100 m scenes. The paper's policy goes one state at a time, as in its code."""
-    recipe, policy = PRESETS[preset], load_checkpoint(model).policy
+    recipe = PRESETS[preset].changed({"grpo": {"group": 4}})
+    policy = load_checkpoint(model).policy
     crops, rng = CropSampler(real_scenes(SITES, 0.25)[0], 0, False), np.random.default_rng(0)
     scenes = [crops.draw(100, rng) for _ in range(count)]
     grpo = Grpo(policy, load_checkpoint(model).policy, recipe, crops, local=True)

@@ -234,7 +234,15 @@ def others(ground, data, paper_s):
         row("`infer()`, second call", km2, float(seconds), peak_gb, paper_s)
     (folder / "short.toml").write_text(SHORT_TRAINING)
     training = command(
-        "train", "--data", data / "sites", "--from", "default", "--out", folder / "run"
+        "train",
+        "--data",
+        data / "sites",
+        "--from",
+        "default",
+        "--preset",
+        "default",
+        "--out",
+        folder / "run",
     )
     row(
         "`train`, 20 updates a stage",

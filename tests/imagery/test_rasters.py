@@ -205,6 +205,14 @@ def test_no_path_runs_along_or_inside_a_collar(town, clean, trace, tmp_path, val
     assert trace.result.nodata_share == pytest.approx(collar.area / 160**2, abs=0.01)
 
 
+@pytest.mark.parametrize("value", [0, 255])
+def test_a_burnt_out_roof_or_shadow_at_a_windows_edge_is_not_a_collar(town, tmp_path, value):
+    bands = town.bands.copy()
+    bands[:, 200:400, 200:400] = value
+    half, _ = town.grid.part(shapely.affinity.translate(town.grid.box, 80).bounds)
+    assert open_sheets([town.save(tmp_path / "in.tif", bands)]).read(half).valid.all()
+
+
 def test_shadow_at_the_nodata_value_is_not_a_hole(town, tmp_path):
     bands = town.bands.copy()
     bands[0, 100:300, 100:300] = 0

@@ -214,6 +214,8 @@ def test_one_site_is_split_by_area(town):
         ("[pre]\nlerning_rate = 1", "pre.lerning_rate is not a setting; use learning_rate"),
         ("policy.directions = 0", "policy.directions = 0 is not allowed"),
         ("policy.backbone = 'resnet19'", "no backbone"),
+        ("policy.backbone = 'vit_small_patch16_224'", "--preset paper"),
+        ("policy.backbone = 'swin_tiny_patch4_window7_224'", "--preset paper"),
         ("[pre", "is not TOML"),
         ("stages = ['local']", "--from"),
     ],
