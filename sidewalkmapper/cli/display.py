@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typer import echo
 
 if TYPE_CHECKING:
-    from sidewalkmapper.jobs.infer import InferResult
+    from sidewalkmapper.jobs.summary import InferResult
 
 PLAIN_PROGRESS_LINES = 10
 PIPED_WIDTH = 200

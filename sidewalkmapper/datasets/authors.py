@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import shapely
 
+from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.evaluation.travsim import cells_from_roads
 from sidewalkmapper.imagery.grid import LONLAT, project, project_points, utm_zone
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.registration import Fit, agreement, register
 from sidewalkmapper.datasets.site import Site
-from sidewalkmapper.evaluation.travsim import cells_from_roads
 from sidewalkmapper.imagery.grid import (
     LONLAT,
     WEB_MERCATOR,

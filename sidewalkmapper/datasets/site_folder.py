@@ -7,9 +7,9 @@ import rasterio
 import shapely
 
 from sidewalkmapper.arrays import Pixels
+from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.evaluation.travsim import cells_from_roads
 from sidewalkmapper.files import atomic
 from sidewalkmapper.imagery.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from sidewalkmapper.datasets.cells import CELL_INSET_M
 from sidewalkmapper.datasets.site import Site
-from sidewalkmapper.evaluation.travsim import CELL_INSET_M
 from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.area import trace_area
-from sidewalkmapper.tracing.job import Known, WindowJob
+from sidewalkmapper.tracing.job import WindowJob
+from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.walk import walk

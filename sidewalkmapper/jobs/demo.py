@@ -7,7 +7,8 @@ from sidewalkmapper.datasets.site_folder import write_image
 from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.files import check_output
 from sidewalkmapper.imagery.grid import Grid
-from sidewalkmapper.jobs.infer import InferResult, infer
+from sidewalkmapper.jobs.infer import infer
+from sidewalkmapper.jobs.summary import InferResult
 
 SEED, SIZE_M = 0, 320.0
 # In the open Atlantic, so that no one takes it for a real place.

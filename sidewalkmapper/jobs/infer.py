@@ -4,45 +4,23 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-import shapely
+from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.export.formats import Output, check_picture
-from sidewalkmapper.imagery.grid import LONLAT, format_bounds, project
-from sidewalkmapper.imagery.opening import Ground, ImageryRequest, open_ground
+from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.limits import MAX_KM2
-from sidewalkmapper.osm import OSM_CREDIT, roads_around
+from sidewalkmapper.osm import OSM_CREDIT
 from sidewalkmapper.policy.model_file import ModelFile
 from sidewalkmapper.tracing.settings import at_quality
-from sidewalkmapper.tracing.windows import MARGIN_M, PREFETCHED_WINDOWS, plan_windows
+from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
 
 if TYPE_CHECKING:
-    from sidewalkmapper.export.layers import Map
-    from sidewalkmapper.network.graph import Graph
-
-
-@dataclass(frozen=True)
-class InferResult:
-    path: Path
-    area_km2: float
-    km: dict[str, float]
-    edges: int
-    nodes: int
-    components: int
-    largest_share: float
-    nodata_share: float
-    imagery: str
-    attribution: str
-    notes: tuple[str, ...]
-    seconds: float
+    from sidewalkmapper.jobs.summary import InferResult
 
 
 def infer(
@@ -74,7 +52,7 @@ def infer(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> InferResult:
+) -> "InferResult":
     """Trace imagery and write the network to `out`. The arguments are the command's options."""
     began = time.monotonic()
     images = [images] if isinstance(images, str | Path) else list(images)
@@ -95,8 +73,9 @@ def infer(
     ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
     with closing(ground.imagery) as imagery:
         settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
-        given_seeds, seed_notes = _read_seeds(seeds, ground)
-        road_lines, road_notes = _read_roads(roads, ground)
+        from sidewalkmapper.jobs.known import read_known
+
+        known, notes = read_known(seeds, roads, ground)
         windows = plan_windows(ground.area, ground.crs, pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
             imagery.prefetch(window.grid)
@@ -104,13 +83,13 @@ def infer(
         # Torch takes seconds to import, so mistakes are reported, and downloads begin, before it.
         from sidewalkmapper.export.layers import Map
         from sidewalkmapper.export.picture import by_kind, write_picture
+        from sidewalkmapper.jobs.summary import summarise
         from sidewalkmapper.tracing.area import trace_area
-        from sidewalkmapper.tracing.job import Known, WindowJob
+        from sidewalkmapper.tracing.job import WindowJob
         from sidewalkmapper.tracing.resume import SavedWindows
         from sidewalkmapper.tracing.tracer import load_tracer
         from sidewalkmapper.tracing.workers import threads
 
-        known = Known(given_seeds, road_lines) if road_lines else Known(given_seeds)
         if scheduler:
             from sidewalkmapper.tracing.cluster import Order, cluster
 
@@ -156,83 +135,4 @@ def infer(
         saved.discard()
         if preview:
             write_picture(Path(preview), imagery, ground.crs, ground.area, by_kind(edges.graph()))
-    return _summary(output.path, result, ground, seed_notes + road_notes, time.monotonic() - began)
-
-
-def _read_seeds(path: str | Path | None, ground: Ground) -> tuple[Any, tuple[str, ...]]:
-    if path is None:
-        return np.empty((0, 2)), ()
-    from sidewalkmapper.network.reading import read_seeds
-
-    layer = read_seeds(path)
-    xy = shapely.get_coordinates(layer.shapes(ground.crs))
-    if not len(xy):
-        raise SidewalkMapperError(f"{path} holds no points. Add some, or leave out --seeds.")
-    outside = int((~shapely.intersects_xy(ground.area, *xy.T)).sum())
-    if outside == len(xy):
-        raise SidewalkMapperError(
-            f"None of the {len(xy)} seeds in {path} is in the area. Check their CRS, "
-            "and that longitude and latitude are not swapped."
-        )
-    return xy, layer.notes + ((f"{outside} seed(s) lie outside the area.",) if outside else ())
-
-
-def _read_roads(
-    source: str | Path | None, ground: Ground
-) -> tuple["Graph | None", tuple[str, ...]]:
-    if source is None:
-        return None, ()
-    from sidewalkmapper.network.reading import read_roads
-    from sidewalkmapper.network.roads import road_graph
-
-    nearby = ground.area.buffer(2 * MARGIN_M)
-    if source == "osm":
-        found = roads_around(project(nearby.simplify(MARGIN_M / 2), ground.crs, LONLAT))
-        roads = road_graph(found.to_crs(ground.crs).geometry.to_numpy(), found)
-        return roads, () if roads.length_m else ("OpenStreetMap has no roads here.",)
-    roads, notes = read_roads(source, ground.crs)
-    if not (roads := roads.clipped(nearby)).length_m:
-        raise SidewalkMapperError(
-            f"No road in {source} is in the area. Check its CRS, or leave out --roads."
-        )
-    return roads, notes
-
-
-def _summary(
-    path: Path, result: "Map", ground: Ground, notes: tuple[str, ...], seconds: float
-) -> InferResult:
-    from sidewalkmapper.network.graph import KINDS
-
-    edges, notes = result.edges, ground.notes + notes
-    km = {
-        name: float(edges.lengths_m[edges.kind == kind].sum()) / 1000
-        for kind, name in enumerate(KINDS)
-    }
-    nodata_share = result.holes.area / ground.area.area
-    if not len(edges):
-        notes += ("No paths were found. The layers are valid and empty.",)
-    elif not km["crossing"]:
-        notes += ("No crossings were found.",)
-    if nodata_share:
-        largest = max(shapely.get_parts(result.holes), key=lambda hole: hole.area)
-        where = format_bounds(project(largest, ground.crs, LONLAT).bounds)
-        notes += (
-            f"{nodata_share:.1%} of the area has no imagery and was not traced. The largest hole "
-            f"is at {where}; `nodata` in the output outlines them all.",
-        )
-    return InferResult(
-        path=path,
-        area_km2=ground.area.area / 1e6,
-        km=km,
-        edges=len(edges),
-        nodes=len(edges.topology.xy),
-        components=len(np.unique(edges.component)),
-        largest_share=float(
-            edges.lengths_m[edges.component == 0].sum() / (edges.lengths_m.sum() or 1)
-        ),
-        nodata_share=nodata_share,
-        imagery=ground.imagery.name,
-        attribution=result.metadata["attribution"],
-        notes=notes,
-        seconds=seconds,
-    )
+    return summarise(output.path, result, ground, notes, time.monotonic() - began)

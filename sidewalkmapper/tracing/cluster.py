@@ -16,7 +16,8 @@ from distributed.comm import get_address_host
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
-from sidewalkmapper.tracing.job import Known, Traced, WindowJob
+from sidewalkmapper.tracing.job import Traced, WindowJob
+from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import load_tracer
 from sidewalkmapper.tracing.windows import Window

@@ -1,8 +1,7 @@
 """The work of one window, which is the same in a thread and on a cluster."""
 
 import io
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,12 @@ import torch
 from rasterio.features import shapes
 from rasterio.transform import Affine
 
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Bools
 from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.stitch import OVERLAP_M
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.windows import Window
@@ -41,29 +41,6 @@ class Traced(NamedTuple):
     def from_bytes(cls, content: bytes) -> "Traced":
         *graph, holes = np.load(io.BytesIO(content)).values()
         return cls(Graph.of(*graph), shapely.from_wkb(holes.tobytes()))
-
-
-@dataclass(frozen=True)
-class Known:
-    """What the user knows of the ground already."""
-
-    seeds: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    roads: Graph = field(default_factory=Graph.empty)
-
-    def within(self, grid: Grid) -> tuple[Floats, Graph | None]:
-        """In the grid's own metres. Where there is no road at all, the roads may just not reach."""
-        seeds = self.seeds[shapely.contains_xy(grid.box, *self.seeds.T)]
-        roads = self.roads.keep(np.sort(self._road_index.query(grid.box)))
-        return grid.to_local(seeds), roads.moved(
-            grid.to_local(roads.xy)
-        ) if roads.length_m else None
-
-    @cached_property
-    def _road_index(self) -> shapely.STRtree:
-        return shapely.STRtree(self.roads.lines)
-
-    def to_bytes(self) -> bytes:
-        return self.seeds.tobytes() + self.roads.ends.tobytes() + self.roads.kind.tobytes()
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ GRPO_SEEDS = (0, 1, 2)
 LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 330, learning_rate = 1e-3}"
 PAPER_BUDGET = """
 data.seeded_val_scenes = 12
-pre = {epochs = 1, steps = 500}
+pre = {epochs = 3, steps = 500}
 grpo = {epochs = 1, steps = 6, scenes = 4}
 """
 
@@ -54,9 +54,9 @@ def scored(folder, protocol, split):
     return json.loads(report.read_text())["overall"]
 
 
-def row(name, folders):
-    cells = []
-    for protocol in ("proposed", "paper"):
+def row(name, folders, protocols=("proposed", "paper")):
+    cells = ["", ""] * (2 - len(protocols))
+    for protocol in protocols:
         for split in ("val", "test"):
             runs = np.array(
                 [
@@ -120,7 +120,7 @@ def main():
         )
     if only != "fast":
         pre = trained(out / "paper-pre", PAPER_BUDGET, preset="paper", stage="pre")
-        row("ResNet-18, Pre", [pre])
+        row("ResNet-18, Pre", [pre], ["paper"])
         for stage in ("local", "global"):
             run = trained(
                 out / f"paper-{stage}",
@@ -129,7 +129,7 @@ def main():
                 stage=stage,
                 start_from=pre / "best.safetensors",
             )
-            row(f"ResNet-18, {stage.title()}", [run])
+            row(f"ResNet-18, {stage.title()}", [run], ["paper"])
     if not only:
         fast = scenes_a_minute(out / "fast-pre/best.safetensors", "default", 8)
         paper = scenes_a_minute(out / "paper-pre/best.safetensors", "paper", 8)

@@ -18,7 +18,8 @@ from sidewalkmapper.evaluation.protocols import trace_from_image
 from sidewalkmapper.evaluation.scores import scores, tally
 from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.tracing.area import trace_area
-from sidewalkmapper.tracing.job import Known, WindowJob
+from sidewalkmapper.tracing.job import WindowJob
+from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
 from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
