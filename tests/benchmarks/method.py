@@ -1,6 +1,6 @@
 """Trains and scores Pre, Global and Local for both policies, and prints the table in the docs.
 
-python -m tests.benchmarks.method OUT [--only fast|paper]
+python -m tests.benchmarks.method OUT [--only fast|plain|paper]
 
 Each run has a folder in OUT, and a finished one is not trained again.
 """
@@ -12,9 +12,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from sidewalkmapper import evaluate, train
-from sidewalkmapper.policy.checkpoint import load_checkpoint
+from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint, save_checkpoint
 from sidewalkmapper.training import objective
 from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.data import real_scenes
@@ -25,9 +26,15 @@ SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
 GRPO_SEEDS = (0, 1, 2)
 # As many updates of imitation as take the time of one GRPO stage.
 LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 330, learning_rate = 1e-3}"
+# The paper's kind of Pre: the teacher's own walks, with nothing learnt from the policy's mistakes.
+PLAIN_PRE = """
+maps.epochs = 0
+data.doubt = 0
+pre = {epochs = 1, steps = 750, own_share = 0, soft_targets = false}
+"""
 PAPER_BUDGET = """
 data.seeded_val_scenes = 12
-pre = {epochs = 3, steps = 500}
+pre = {epochs = 2, steps = 500}
 grpo = {epochs = 1, steps = 6, scenes = 4}
 """
 
@@ -39,6 +46,15 @@ def trained(folder, settings="", **options):
         train(SITES, folder, config=folder / "config.toml", resume=True, **options)
         (folder / "finished").touch()
     return folder
+
+
+def fresh_head(out):
+    trained_policy = load_checkpoint(out / "fast-pre/best.safetensors").policy
+    torch.manual_seed(0)
+    policy = build_policy(trained_policy.config)
+    policy.encoder = trained_policy.encoder
+    save_checkpoint(out / "fresh-head.safetensors", policy)
+    return out / "fresh-head.safetensors"
 
 
 def scored(folder, protocol, split):
@@ -99,12 +115,12 @@ def scenes_a_minute(model, preset, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--only", choices=["fast", "paper"])
+    parser.add_argument("--only", choices=["fast", "plain", "paper"])
     out, only = vars(parser.parse_args()).values()
     print(
         "| Model | Minutes | Proposed, val | Proposed, test | Paper's, val | Paper's, test |\n|---|---|---|---|---|---|"
     )
-    if only != "paper":
+    if only in (None, "fast"):
         pre = trained(out / "fast-pre", stage="pre")
         start = {"start_from": pre / "best.safetensors"}
         row("Fast, Pre", [pre])
@@ -118,7 +134,15 @@ def main():
             "Fast, Pre for longer",
             [trained(out / "fast-longer", LONGER_PRE, stage="pre", seed=1, **start)],
         )
-    if only != "fast":
+    if only in (None, "plain"):
+        plain = trained(out / "plain-pre", PLAIN_PRE, stage="pre", start_from=fresh_head(out))
+        row("Fast, teacher-only Pre", [plain])
+        start = {"start_from": plain / "best.safetensors", "stage": "local"}
+        row(
+            "The same, then Local",
+            [trained(out / f"plain-local-{seed}", seed=seed, **start) for seed in GRPO_SEEDS],
+        )
+    if only in (None, "paper"):
         pre = trained(out / "paper-pre", PAPER_BUDGET, preset="paper", stage="pre")
         row("ResNet-18, Pre", [pre], ["paper"])
         for stage in ("local", "global"):

@@ -13,6 +13,7 @@ from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import View
 from sidewalkmapper.policy.model_file import ModelFile
+from sidewalkmapper.tracing.canvas import DistanceRasters
 
 
 def states(policy, xy, traced_m=5.0):
@@ -28,6 +29,20 @@ def test_the_canvas_channel_starts_at_zero(town):
     assert blank.shape == (1, 361)
     assert torch.equal(blank, drawn)
     assert not torch.equal(blank, policy.act(view, states(policy, [[40, 80]])))
+
+
+@torch.no_grad()
+def test_the_papers_state_is_the_crop_round_the_walker_and_its_canvas(town):
+    policy = build_policy(PolicyConfig(kind="crop", backbone="resnet18", crop_m=64))
+    view, seen = policy.see(town.scene.rgb[None], town.scene.valid[None]), []
+    policy.backbone.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0]))
+    canvas = DistanceRasters(1, 160, 160)
+    canvas.draw(0, (100, 50), (120, 50))
+    image, xy = np.zeros(1, int), np.array([[100.0, 50]])
+    policy.act(view, States(image, xy, canvas.read(image, xy, policy.probes_m)))
+    assert torch.allclose(seen[0][:3], view[0, :, 72:328, 272:528], atol=1e-3)
+    rows, columns = seen[0][3].nonzero().T
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (124, 131, 124, 209)
 
 
 @torch.no_grad()
