@@ -16,11 +16,13 @@ import torch
 
 from sidewalkmapper import evaluate, train
 from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint, save_checkpoint
+from sidewalkmapper.tracing.walk import walk
 from sidewalkmapper.training import objective
 from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.data import real_scenes
 from sidewalkmapper.training.grpo import Grpo
 from sidewalkmapper.training.recipe import PRESETS
+from sidewalkmapper.training.rewards import Scorer, Truth
 
 SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
 GRPO_SEEDS = (0, 1, 2)
@@ -99,6 +101,27 @@ def row(name, folders, protocols=("proposed", "paper")):
     print(f"| {name} | {minutes:.1f} | {' | '.join(cells)} |", flush=True)
 
 
+def sampled_and_greedy(model):
+    """IoU of the raw walks on validation crops: sampled, as GRPO scores them, and as `infer` walks."""
+    recipe = PRESETS["default"].changed(
+        {"data": {"augment": False}, "grpo": {"link_reward": 0, "empty_m2": 0, "group": 2}}
+    )
+    policy, rng = load_checkpoint(model).policy, np.random.default_rng(0)
+    crops = CropSampler(real_scenes(SITES, 0.25)[1], 0, False)
+    scenes = [scene for scene in (crops.draw(64, rng) for _ in range(150)) if scene.paths.length_m]
+    grpo, sampled, greedy = Grpo(policy, policy, recipe, crops, local=False), [], []
+    for scene in scenes:
+        view, valid = grpo.look([scene], rng)
+        sampled += [one.reward for one in grpo._sample([scene], view, valid, rng)[0]]
+        scorer = Scorer(Truth(scene, 1.0))
+        for ends in walk(
+            policy, view, valid[0], [grpo.own_seeds(view, 0, scene, rng)], recipe.rollout
+        ).ends.tolist():
+            scorer.step(*ends)
+        greedy.append(scorer.iou())
+    return f"sampled {np.mean(sampled):.3f}, greedy {np.mean(greedy):.3f}"
+
+
 def scenes_a_minute(model, preset, count):
     """GRPO on the same 100 m scenes. The paper's policy goes one state at a time, as in its code."""
     recipe = PRESETS[preset].changed({"grpo": {"group": 4}})
@@ -155,6 +178,8 @@ def main():
             )
             row(f"ResNet-18, {stage.title()}", [run], ["paper"])
     if not only:
+        for name in ("fast-pre", "fast-global-0", "fast-local-0"):
+            print(f"\nRaw IoU of {name}: {sampled_and_greedy(out / name / 'best.safetensors')}.")
         fast = scenes_a_minute(out / "fast-pre/best.safetensors", "default", 8)
         paper = scenes_a_minute(out / "paper-pre/best.safetensors", "paper", 8)
         print(
