@@ -67,6 +67,7 @@ def drop_stubs(
     is_anchored: IsAnchored,
     least_confidence: float = 0.0,
     spared_xy: Floats | None = None,
+    spur_m: float = SPUR_M,
 ) -> Graph:
     """Take out short or doubtful dead ends, and specks.
 
@@ -84,7 +85,7 @@ def drop_stubs(
         dropped = piece_m < np.where(is_open, SPUR_M, ISLAND_M)
         dropped &= ~np.isin(piece, graph.component[np.isin(place_keys(graph.xy), spared)])
         dropped |= is_tip[table.ends].any(axis=1) & (table.confidence < least_confidence)
-        stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < SPUR_M))
+        stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < spur_m))
         # Of a forked tip only the shorter prong goes. The other is then the end of a long line.
         stubs = stubs[np.argsort(table.length_m[stubs], kind="stable")]
         roots = np.where(is_tip[table.ends[stubs, 0]], table.ends[stubs, 1], table.ends[stubs, 0])

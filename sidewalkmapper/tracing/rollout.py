@@ -16,8 +16,8 @@ from sidewalkmapper.tracing.settings import RolloutSettings
 
 SHORTEST_STEP_M = 0.9
 COVERED_M = 3.0
-SEED_SPACING_M = 30.0
-WALKER_SPACING_M = 12.0
+SEED_SPACING_M = 32.0
+WALKER_SPACING_M = SEED_SPACING_M / 3
 # A step that ends this near the edge of the imagery runs on to it, as the path does.
 EDGE_PULL_M = 2.0
 CLEARANCE_CELL_PX = 4

@@ -17,6 +17,8 @@ OVERLAP_M = 2.0
 SAME_PATH_M = 2.0
 # An edge this far from the next row is out of reach of its stitching.
 SETTLED_M = 30.0
+# Where a short branch ends at a seam, the next window had a better view and saw no more of it.
+SEAM_SPUR_M = 20.0
 
 
 def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) -> Iterator[Edges]:
@@ -52,7 +54,7 @@ def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:
 
     graph = tidy.drop_doubles(node_crossings(graph))
     spared = (graph.xy[:, 1] < next_row) | np.isin(place_keys(graph.xy), place_keys(pins))
-    return tidy.drop_stubs(graph, is_anchored, spared_xy=graph.xy[spared])
+    return tidy.drop_stubs(graph, is_anchored, spared_xy=graph.xy[spared], spur_m=SEAM_SPUR_M)
 
 
 def _shared(xy: Floats, other: Floats) -> Floats:

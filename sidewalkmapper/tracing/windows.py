@@ -10,9 +10,10 @@ import shapely
 from sidewalkmapper.imagery.grid import Grid
 
 WINDOW_M = 320.0
-MARGIN_M = 24.0
-# The encoder's coarsest stride. Snapped to it, a pixel is encoded alike in every window.
-SNAP_PX = 32
+MARGIN_M = 32.0
+# A multiple of the encoder's stride and of the seeds' spacing, so that overlapping windows encode
+# a pixel alike and start their walkers at the same places.
+SNAP_PX = 128
 PREFETCHED_WINDOWS = 12
 
 
