@@ -1,7 +1,5 @@
 """The program's entry, and the one place where errors become messages."""
 
-import gc
-import os
 import re
 import sys
 from typing import Annotated
@@ -9,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sidewalkmapper.cli import cache, demo, download, evaluate, infer, sources, train
+from sidewalkmapper.cli.tuning import tune_process
 from sidewalkmapper.errors import SidewalkMapperError
 
 BOX_OPTIONS = ("--bbox", "--image-bounds")
@@ -55,10 +54,7 @@ def join_boxes(words: list[str]) -> list[str]:
 
 
 def main() -> None:
-    # Torch then asks for huge pages, which spares the encoder most of its page faults.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Each full collection walks the million objects that importing torch makes.
-    gc.set_threshold(50_000, 20, 100)
+    tune_process()
     try:
         app(join_boxes(sys.argv[1:]), prog_name="sidewalkmapper")
     except SidewalkMapperError as error:

@@ -88,7 +88,7 @@ def measure(words, **environment):
     )
     *output, code, seconds, peak = done.stdout.split()
     assert code == "0" or "--max-km2" in words, words
-    return float(seconds), int(peak) / (1e9 if sys.platform == "darwin" else 1e6), output
+    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9, output
 
 
 class Ground:
