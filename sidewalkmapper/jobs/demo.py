@@ -10,7 +10,7 @@ from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.jobs.infer import infer
 from sidewalkmapper.jobs.summary import InferResult
 
-SEED, SIZE_M = 0, 320.0
+SEED, SIZE_M = 4, 320.0
 # In the open Atlantic, so that no one takes it for a real place.
 CRS, WEST, NORTH = "EPSG:32624", 499_900.0, 3_400_100.0
 IMAGE, NETWORK, PICTURE = "synthetic.tif", "paths.gpkg", "paths.png"

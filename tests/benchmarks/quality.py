@@ -71,7 +71,7 @@ def by_site(sites, tracer):
         )
         for theirs in SITES.glob(f"*/{site.name}/tile2net.gpkg"):
             found = evaluate(theirs.parent, predictions=theirs)["overall"]
-            row("  Tile2Net", *(found[name] for name in SHOWN), "", "", "")
+            row("↳ Tile2Net", *(found[name] for name in SHOWN), "", "", "")
 
 
 def by_option(sites):
