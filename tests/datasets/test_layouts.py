@@ -16,7 +16,7 @@ from sidewalkmapper import SidewalkMapperError, evaluate
 from sidewalkmapper.datasets import archives
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.datasets.site_folder import open_site
-from sidewalkmapper.imagery.grid import project_points
+from sidewalkmapper.imagery.grid import project, project_points
 from tests.support.server import Reply
 from tests.support.town import CRS, encode, f1, lines, shift_m
 
@@ -48,7 +48,7 @@ def sample(site, name, picture_crs="EPSG:3857", units="degrees", past=True, offs
         rgb = rasterio.vrt.WarpedVRT(
             source, resampling=rasterio.enums.Resampling.cubic, **warped
         ).read()
-    reach = shapely.Point(centre[0]).buffer(75 if past else 52, cap_style="square")
+    reach = project(shapely.box(*bounds), picture_crs, site.crs).buffer(20 if past else 0)
     roads = lines(*(centre + np.array([[0, 0], [x, y]]) for x, y in ((40, 0), (-40, 9), (0, 40))))
 
     def pixels(graph):
