@@ -9,6 +9,9 @@ from pathlib import Path
 
 from sidewalkmapper.errors import SidewalkMapperError
 
+# An input may name its layer after this, as in QGIS.
+LAYER_MARK = "|layername="
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -27,7 +30,8 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> 
     if path.is_dir():
         raise SidewalkMapperError(f"{path} is a folder. Give the output a file name.")
     if path.exists():
-        if any(_is_read_from(path, Path(str(one))) for one in inputs if os.path.exists(str(one))):
+        files = [str(one).partition(LAYER_MARK)[0] for one in inputs if one]
+        if any(_is_read_from(path, Path(file)) for file in files if os.path.exists(file)):
             raise SidewalkMapperError(f"{path} is also an input. Choose another output name.")
         if not overwrite:
             raise SidewalkMapperError(f"{path} exists. Choose another name, or pass --overwrite.")

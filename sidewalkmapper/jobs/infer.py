@@ -58,12 +58,7 @@ def infer(
     images = [images] if isinstance(images, str | Path) else list(images)
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, allow_coarse)
     model_file = ModelFile.find(model)
-    inputs = [
-        *images,
-        source,
-        model_file.path,
-        *(str(one).partition("|")[0] for one in (area, seeds, roads) if one),
-    ]
+    inputs = [*images, source, model_file.path, area, seeds, roads]
     output = Output.checked(Path(out), format, crs, overwrite, inputs)
     if preview:
         check_picture(Path(preview), overwrite, inputs)

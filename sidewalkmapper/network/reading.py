@@ -15,6 +15,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.files import LAYER_MARK
 from sidewalkmapper.network import roads
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
 
@@ -79,7 +80,7 @@ def read_layer(
     source: str | Path, shape: Shape, layer: str | None = None, fields: Sequence[str] = KIND_FIELDS
 ) -> Layer:
     """`source` may name its layer as QGIS does: `file.gpkg|layername=paths`."""
-    name, _, named = str(source).partition("|layername=")
+    name, _, named = str(source).partition(LAYER_MARK)
     path = Path(name)
     layer = _choose_layer(path, shape, named or layer)
     try:

@@ -103,3 +103,11 @@ def test_predictions_in_another_crs(town, tmp_path):
     assert evaluate(town.folder, predictions=path)["overall"]["iou"] > 0.99
     with pytest.raises(SidewalkMapperError, match="--predictions"):
         evaluate(town.folder, predictions=path, model="default")
+
+
+def test_the_report_never_replaces_the_predictions_even_with_a_layer_named(town, tmp_path):
+    path = write_lines(tmp_path / "p.gpkg", town.truth, layer="mine")
+    before = path.read_bytes()
+    with pytest.raises(SidewalkMapperError, match="also an input"):
+        evaluate(town.folder, predictions=f"{path}|layername=mine", json_file=path, overwrite=True)
+    assert path.read_bytes() == before
