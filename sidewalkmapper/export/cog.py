@@ -49,7 +49,7 @@ def write_cog(
             for done, window in enumerate(windows):
                 for ahead in windows[done : done + PREFETCHED_WINDOWS]:
                     imagery.prefetch(ahead.grid)
-                part, where = grid.part(window.area.intersection(window.core).bounds)
+                part, where = grid.part(window.own.bounds)
                 rgb, valid = imagery.read(part)
                 inside = geometry_mask([window.area], part.shape, part.transform, invert=True)
                 wanted_px, found_px = wanted_px + inside.sum(), found_px + (inside & valid).sum()

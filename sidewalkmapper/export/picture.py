@@ -58,7 +58,7 @@ def _backdrop(imagery: Imagery, grid: Grid, area: Any) -> np.ndarray:
     """Window by window, so that a city's imagery is never in memory at once."""
     image = np.zeros((*grid.shape, 3), np.uint8)
     for window in plan_windows(area, grid.crs, FINEST_M):
-        part, where = grid.part(window.area.intersection(window.core).bounds)
+        part, where = grid.part(window.own.bounds)
         if min(part.shape):
             rgb, valid = imagery.read(part)
             image[where] = rgb * valid[..., None]

@@ -75,7 +75,9 @@ def service_levels(url: str, web: Web) -> list[Level]:
 def _arcgis_levels(address: Address) -> list[Level]:
     def parse(content: bytes) -> Any:
         description = json.loads(content)
-        return description if "error" not in description else description["tileInfo"]
+        if "error" in description:
+            raise ValueError("ArcGIS reports its errors with status 200")
+        return description
 
     description = address.describe(address.url(f="json"), parse, "an ArcGIS")
     if tiling := description.get("tileInfo"):

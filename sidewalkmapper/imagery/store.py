@@ -28,8 +28,7 @@ class Store:
         self, request: str, fetch: Callable[[], bytes | None], lasts_s: float = float("inf")
     ) -> bytes | None:
         """The kept answer, or a fetched one. An empty file keeps None: no such thing."""
-        name = digest(request)
-        path = self.folder / name[:2] / name[2:]
+        path = self._path(request)
         if path.exists():
             content = path.read_bytes()
             if time.time() - path.stat().st_mtime < (lasts_s if content else ABSENCE_LASTS_S):
@@ -39,8 +38,11 @@ class Store:
         return fetched
 
     def forget(self, request: str) -> None:
+        self._path(request).unlink(missing_ok=True)
+
+    def _path(self, request: str) -> Path:
         name = digest(request)
-        (self.folder / name[:2] / name[2:]).unlink(missing_ok=True)
+        return self.folder / name[:2] / name[2:]
 
 
 def _write(path: Path, content: bytes) -> None:

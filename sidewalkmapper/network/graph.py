@@ -26,6 +26,11 @@ def place_keys(xy: Floats) -> np.ndarray:
     return np.ascontiguousarray(np.round(xy / SAME_PLACE_M)).view(np.complex128)[:, 0]
 
 
+def is_among(xy: Floats, others: Floats) -> Bools:
+    """Which points are at the same place as one of the others."""
+    return np.isin(place_keys(xy), place_keys(others))
+
+
 @dataclass(frozen=True)
 class Graph:
     """Lines connect only where they share a vertex. `kind` and `confidence` are per segment."""
@@ -196,7 +201,7 @@ class Graph:
             one_kind[self.segments] = self.kind[:, None]
             is_node[self.segments[one_kind[self.segments] != self.kind[:, None]]] = True
         if pins is not None:
-            is_node |= np.isin(place_keys(self.xy), place_keys(pins))
+            is_node |= is_among(self.xy, pins)
         first_of_piece = np.unique(self.component, return_index=True)[1]
         is_ring = np.bincount(self.component, is_node) == 0
         is_node[first_of_piece[is_ring]] = True

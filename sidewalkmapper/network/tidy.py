@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
-from sidewalkmapper.network.graph import Graph, place_keys
+from sidewalkmapper.network.graph import Graph, is_among
 from sidewalkmapper.network.joining import merge_pairs, node_crossings
 
 IsAnchored = Callable[[Floats], Bools]
@@ -73,7 +73,7 @@ def drop_stubs(
 
     An anchored end leads out of sight. A piece through a spared place is part of a larger one.
     """
-    spared = place_keys(np.empty((0, 2)) if spared_xy is None else spared_xy)
+    spared = np.empty((0, 2)) if spared_xy is None else spared_xy
     while True:
         table = ChainTable(graph)
         is_tip = graph.degree == 1
@@ -83,7 +83,7 @@ def drop_stubs(
         is_open = np.isin(piece, graph.component[is_tip & ~is_loose])
         piece_m = np.bincount(piece, table.length_m)[piece]
         dropped = piece_m < np.where(is_open, SPUR_M, ISLAND_M)
-        dropped &= ~np.isin(piece, graph.component[np.isin(place_keys(graph.xy), spared)])
+        dropped &= ~np.isin(piece, graph.component[is_among(graph.xy, spared)])
         dropped |= is_tip[table.ends].any(axis=1) & (table.confidence < least_confidence)
         stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < spur_m))
         # Of a forked tip only the shorter prong goes. The other is then the end of a long line.

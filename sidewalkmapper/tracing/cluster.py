@@ -43,20 +43,23 @@ class Order(WorkerPlugin):
     job: WindowJob | None = None
 
     def open(self, address: str) -> WindowJob:
-        with _opening, tempfile.TemporaryDirectory() as folder:
-            if self.job is None:
-                (Path(folder) / "model").write_bytes(self.model)
-                device = own_device(self.device, address, self.addresses, torch.cuda.device_count())
-                tracer = load_tracer(Path(folder) / "model", self.settings, device)
-                where = Where(outline_lonlat=self.area_lonlat)
-                imagery = open_ground(self.request, where, tracer.policy.config.pixel_m).imagery
-                if imagery.fingerprint != self.fingerprint:
-                    raise SidewalkMapperError(
-                        f"A worker has other imagery than {imagery.name} as it is here. "
-                        "Put the files on a disk that all machines share, at the same path."
-                    )
-                self.job = WindowJob(imagery, tracer, self.known)
+        with _opening:
+            self.job = self.job or self._make_job(address)
             return self.job
+
+    def _make_job(self, address: str) -> WindowJob:
+        device = own_device(self.device, address, self.addresses, torch.cuda.device_count())
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "model").write_bytes(self.model)
+            tracer = load_tracer(Path(folder) / "model", self.settings, device)
+        where = Where(outline_lonlat=self.area_lonlat)
+        imagery = open_ground(self.request, where, tracer.policy.config.pixel_m).imagery
+        if imagery.fingerprint != self.fingerprint:
+            raise SidewalkMapperError(
+                f"A worker has other imagery than {imagery.name} as it is here. "
+                "Put the files on a disk that all machines share, at the same path."
+            )
+        return WindowJob(imagery, tracer, self.known)
 
     def teardown(self, worker: Any) -> None:
         if self.job:

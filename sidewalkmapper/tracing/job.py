@@ -1,14 +1,13 @@
 """The work of one window, which is the same in a thread and on a cluster."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 import torch
 from rasterio.features import shapes
-from rasterio.transform import Affine
 
 from sidewalkmapper.arrays import Bools
 from sidewalkmapper.imagery.base import Imagery
@@ -52,7 +51,7 @@ class WindowJob:
     def __call__(self, window: Window) -> Traced:
         # One thread to a window: the sums, and so the map, are the same for any number of workers.
         torch.set_num_threads(1)
-        grid, own = window.grid, window.area.intersection(window.core)
+        grid, own = window.grid, window.own
         rgb, valid = self.imagery.read(grid)
         if not valid.any():
             return Traced(Graph.empty(), own)
@@ -65,8 +64,7 @@ def _holes(valid: Bools, grid: Grid, within: Any) -> Any:
     missing = ~valid[HOLE_CELL_PX // 2 :: HOLE_CELL_PX, HOLE_CELL_PX // 2 :: HOLE_CELL_PX]
     if not missing.any():
         return shapely.Polygon()
-    cell_m = grid.pixel_m * HOLE_CELL_PX
-    to_world = Affine(cell_m, 0, grid.west, 0, -cell_m, grid.north)
+    to_world = replace(grid, pixel_m=grid.pixel_m * HOLE_CELL_PX).transform
     found = [
         shapely.geometry.shape(shape)
         for shape, _ in shapes(missing.view(np.uint8), missing, transform=to_world)

@@ -1,6 +1,5 @@
 """Finished windows, kept on disk until the run that needs them has written its output."""
 
-import hashlib
 import shutil
 import zipfile
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from sidewalkmapper.cache import cache_part
 from sidewalkmapper.files import atomic
+from sidewalkmapper.imagery.store import digest
 from sidewalkmapper.tracing.job import Traced
 from sidewalkmapper.tracing.windows import Window
 
@@ -16,7 +16,7 @@ class SavedWindows:
     """`identity` is everything that a window's result depends on. Other work is never reused."""
 
     def __init__(self, *identity: object) -> None:
-        self.folder = cache_part("work") / hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+        self.folder = cache_part("work") / digest(repr(identity))
 
     def load(self, window: Window) -> Traced | None:
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):

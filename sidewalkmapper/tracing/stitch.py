@@ -8,7 +8,7 @@ import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tidy
-from sidewalkmapper.network.graph import Graph, place_keys
+from sidewalkmapper.network.graph import Graph, is_among
 from sidewalkmapper.network.joining import absorb, node_crossings
 from sidewalkmapper.network.table import Edges
 from sidewalkmapper.tracing.windows import Window
@@ -47,18 +47,21 @@ def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:
     seams = shapely.STRtree([window.core.boundary for window in row])
     next_row = row[0].core.bounds[1] + 2 * OVERLAP_M
 
+    def leads_on(xy: Floats) -> Bools:
+        """Towards the next row, or into an edge that is already settled."""
+        return (xy[:, 1] < next_row) | is_among(xy, pins)
+
     def is_anchored(xy: Floats) -> Bools:
         on_seam = seams.query(shapely.points(xy), "dwithin", OVERLAP_M + 0.1)[0]
-        is_pinned = np.isin(place_keys(xy), place_keys(pins))
-        return ~np.isin(np.arange(len(xy)), on_seam) | (xy[:, 1] < next_row) | is_pinned
+        return ~np.isin(np.arange(len(xy)), on_seam) | leads_on(xy)
 
     graph = tidy.drop_doubles(node_crossings(graph))
-    spared = (graph.xy[:, 1] < next_row) | np.isin(place_keys(graph.xy), place_keys(pins))
-    return tidy.drop_stubs(graph, is_anchored, spared_xy=graph.xy[spared], spur_m=SEAM_SPUR_M)
+    spared_xy = graph.xy[leads_on(graph.xy)]
+    return tidy.drop_stubs(graph, is_anchored, spared_xy=spared_xy, spur_m=SEAM_SPUR_M)
 
 
 def _shared(xy: Floats, other: Floats) -> Floats:
-    return xy[np.isin(place_keys(xy), place_keys(other))]
+    return xy[is_among(xy, other)]
 
 
 def _edges(graph: Graph, pins: Floats, min_confidence: float) -> Edges:

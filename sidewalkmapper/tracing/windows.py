@@ -27,6 +27,11 @@ class Window:
     area: Any
     grid: Grid
 
+    @property
+    def own(self) -> Any:
+        """The part of the area that belongs to this window and no other."""
+        return self.area.intersection(self.core)
+
 
 def plan_windows(area: Any, crs: str, pixel_m: float, shift_m: float = 0.0) -> list[Window]:
     """Row by row from the north. `shift_m` moves the grid, to measure what its place changes."""
