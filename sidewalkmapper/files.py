@@ -1,7 +1,9 @@
 """Writes files so that a crash never leaves half of one, and nothing is replaced by surprise."""
 
+import glob
 import mimetypes
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +13,11 @@ from sidewalkmapper.errors import SidewalkMapperError
 
 # An input may name its layer after this, as in QGIS.
 LAYER_MARK = "|layername="
+URL_MARKS = re.compile("[;!]")
+
+
+def layer_path(source: object) -> Path:
+    return Path(str(source).partition(LAYER_MARK)[0])
 
 
 @contextmanager
@@ -25,13 +32,26 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+@contextmanager
+def unparsed(path: Path) -> Iterator[Path]:
+    """The same file for pyogrio, which takes a POSIX path for a URL and cuts it at ; and !."""
+    path = path.absolute()
+    if os.name == "nt" or not URL_MARKS.search(str(path)):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for file in {path, *path.parent.glob(glob.escape(path.stem) + ".*")}:
+            (Path(folder) / URL_MARKS.sub("_", file.name)).symlink_to(file)
+        yield Path(folder) / URL_MARKS.sub("_", path.name)
+
+
 def check_output(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     if path.is_dir():
         raise SidewalkMapperError(f"{path} is a folder. Give the output a file name.")
     if path.exists():
-        files = [str(one).partition(LAYER_MARK)[0] for one in inputs if one]
-        if any(_is_read_from(path, Path(file)) for file in files if os.path.exists(file)):
+        files = [layer_path(one) for one in inputs if one]
+        if any(_is_read_from(path, file) for file in files if os.path.exists(file)):
             raise SidewalkMapperError(f"{path} is also an input. Choose another output name.")
         if not overwrite:
             raise SidewalkMapperError(f"{path} exists. Choose another name, or pass --overwrite.")

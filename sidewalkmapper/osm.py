@@ -15,7 +15,8 @@ from sidewalkmapper.web import (
     with_retries,
 )
 
-OSM_CREDIT = "roads © OpenStreetMap contributors (ODbL)"
+OSM = "osm"
+OSM_CREDIT = "© OpenStreetMap contributors (ODbL)"
 OVERPASS_TIMEOUT_S = 180
 
 Result = TypeVar("Result")
@@ -37,7 +38,7 @@ def place_outline(name: str) -> Any:
         ) from None
 
 
-def roads_around(area_lonlat: Any) -> Any:
+def highways_around(area_lonlat: Any) -> Any:
     """A GeoDataFrame of the area's highways that are lines, with their tags."""
     import geopandas
     import osmnx
@@ -51,7 +52,8 @@ def roads_around(area_lonlat: Any) -> Any:
         )
     except InsufficientResponseError:
         return geopandas.GeoDataFrame(geometry=[], crs="EPSG:4326")
-    return found[found.geom_type == "LineString"]
+    lines = found[found.geom_type == "LineString"]
+    return lines.assign(osm_id=lines.index.get_level_values("id")).reset_index(drop=True)
 
 
 def _ask(service: str, question: Callable[[], Result], patience_s: float = 0) -> Result:

@@ -11,13 +11,13 @@ from typer import echo
 if TYPE_CHECKING:
     from sidewalkmapper.jobs.summary import InferResult
 
-PLAIN_PROGRESS_LINES = 10
+PLAIN_PROGRESS_LINES = 100
 PIPED_WIDTH = 200
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and a few plain lines anywhere else."""
+    """A bar on a terminal, and a plain line for each per cent anywhere else."""
     if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
 
         def plain(done: int, total: int) -> None:
@@ -46,7 +46,11 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_credits(imagery: str, attribution: str, notes: Iterable[str]) -> None:
-    echo(f"Imagery: {imagery}" + (f", {attribution}" if attribution else ""))
+    if imagery or attribution:
+        echo(
+            f"{'Imagery' if imagery else 'Credits'}: "
+            f"{', '.join(filter(None, [imagery, attribution]))}"
+        )
     for note in notes:
         echo(f"Note: {note}")
 
@@ -60,4 +64,10 @@ def print_summary(result: "InferResult") -> None:
             f"Network: {result.edges} edges and {result.nodes} nodes in {result.components} "
             f"piece(s), the largest with {result.largest_share:.0%} of the length"
         )
+    if result.existing_km:
+        new_km = sum(result.km.values()) - result.existing_km
+        echo(f"New: {new_km:.2f} km, added to {result.existing_km:.2f} km that existed")
+    if result.street_km:
+        sides = ", ".join(f"{km:.2f} km {sides}" for sides, km in result.street_km.items())
+        echo(f"Streets, by sides with a sidewalk: {sides}")
     print_credits(result.imagery, result.attribution, result.notes)

@@ -3,28 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Option
 
 import sidewalkmapper
 from sidewalkmapper.cli import options
 from sidewalkmapper.cli.display import print_summary, progress_bar
-from sidewalkmapper.cli.options import IMAGERY, RUNNING, TRACING
+from sidewalkmapper.cli.options import RUNNING, TRACING
 from sidewalkmapper.limits import MAX_KM2
 
 
 def command(
-    out: Annotated[Path, Option(help="The file to write: .gpkg or .geojson.")],
-    images: Annotated[
-        list[str] | None,
-        Argument(metavar="[IMAGE]...", help="Orthophotos, or a folder of sheets or tiles."),
-    ] = None,
-    format: Annotated[str | None, Option(help="gpkg or geojson, if the name does not say.")] = None,
-    crs: Annotated[
-        str | None, Option("--crs", help="The output's CRS, if not the area's UTM zone.")
-    ] = None,
+    out: options.Out,
+    images: options.Images = None,
+    format: options.Format = None,
+    crs: options.Crs = None,
     overwrite: options.Overwrite = False,
     preview: Annotated[
-        Path | None, Option(help="Also draw the network over its imagery, as a PNG.")
+        Path | None, Option(help="Also draw the network over its imagery, as .png, .jpg or .html.")
     ] = None,
     bbox: options.Bbox = None,
     bbox_crs: options.BboxCrs = None,
@@ -32,30 +27,9 @@ def command(
     place: options.Place = None,
     max_km2: options.MaxKm2 = MAX_KM2,
     source: options.Source = None,
-    image_crs: Annotated[
-        str | None,
-        Option(
-            metavar="CRS",
-            help="The image's CRS, if it lacks one or has it wrong.",
-            rich_help_panel=IMAGERY,
-        ),
-    ] = None,
-    image_bounds: Annotated[
-        str | None,
-        Option(
-            metavar="W,S,E,N",
-            help="Where a photo with no georeference lies.",
-            rich_help_panel=IMAGERY,
-        ),
-    ] = None,
-    bands: Annotated[
-        str | None,
-        Option(
-            metavar="R,G,B",
-            help="Band numbers, if the file does not tag its colours.",
-            rich_help_panel=IMAGERY,
-        ),
-    ] = None,
+    image_crs: options.ImageCrs = None,
+    image_bounds: options.ImageBounds = None,
+    bands: options.Bands = None,
     allow_coarse: options.AllowCoarse = False,
     seeds: Annotated[
         str | None,
@@ -67,7 +41,15 @@ def command(
         str | None,
         Option(
             metavar="FILE|osm",
-            help="Street centrelines, to guide the tracing.",
+            help="Street centrelines, to guide the tracing and find streets with no sidewalk.",
+            rich_help_panel=TRACING,
+        ),
+    ] = None,
+    existing: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|osm",
+            help="A known network, to keep as it is and add to.",
             rich_help_panel=TRACING,
         ),
     ] = None,
@@ -90,14 +72,7 @@ def command(
     ] = None,
 ) -> None:
     """Trace a routable network from an orthophoto, a box or a place."""
-    arguments = dict(locals())
-    try:
-        arguments["bands"] = (
-            [int(band) for band in bands.replace(",", " ").split()] if bands else None
-        )
-    except ValueError:
-        raise BadParameter("give three band numbers, such as 3,2,1", param_hint="--bands") from None
-    arguments["images"] = images or ()
+    arguments = options.for_job(locals())
     with progress_bar("Tracing") as progress:
         result = sidewalkmapper.infer(**arguments, progress=progress)
     print_summary(result)

@@ -6,16 +6,32 @@ from typing import Annotated
 
 import typer
 
-from sidewalkmapper.cli import cache, demo, download, evaluate, infer, sources, train
+from sidewalkmapper.cli import (
+    cache,
+    dataset,
+    demo,
+    download,
+    evaluate,
+    export,
+    infer,
+    qgis_plugin,
+    sources,
+    train,
+    view,
+)
 from sidewalkmapper.cli.tuning import tune_process
 from sidewalkmapper.errors import SidewalkMapperError
 
 BOX_OPTIONS = ("--bbox", "--image-bounds")
-BOX_WORD = re.compile(r"[-+\d.,;()\[\] ]+|\[\w+:\w+\]")
+BOX_WORD = re.compile(r"(?!--$)[-+\d.,;()\[\] ]+|\[\w+:\w+\]")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("infer")(infer.command)
 app.command("demo")(demo.command)
+app.command("view")(view.command)
+app.command("export")(export.command)
+app.command("qgis-plugin")(qgis_plugin.command)
+app.command("dataset")(dataset.command)
 app.command("eval")(evaluate.command)
 app.command("train")(train.command)
 app.command("sources")(sources.command)

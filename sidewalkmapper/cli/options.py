@@ -1,11 +1,28 @@
 """Options that several commands share."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 WHERE, IMAGERY, TRACING, RUNNING = "Where", "Imagery", "Tracing", "Running"
 
+Images = Annotated[
+    list[str] | None,
+    Argument(metavar="[IMAGE]...", help="Orthophotos, or a folder of sheets or tiles."),
+]
+Network = Annotated[str, Argument(help="An output of infer, or any other layer of lines.")]
+Out = Annotated[
+    Path,
+    Option(
+        help="The file to write: .gpkg, .geojson, .parquet, .zip (OpenSidewalks), .osm or .graphml."
+    ),
+]
+Format = Annotated[
+    str | None,
+    Option(help="gpkg, geojson, parquet, osw, osm or graphml, if the name does not say."),
+]
+Crs = Annotated[str | None, Option("--crs", help="The output's CRS, if not the area's UTM zone.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 Bbox = Annotated[
     str | None,
@@ -33,6 +50,28 @@ Source = Annotated[
         rich_help_panel=IMAGERY,
     ),
 ]
+ImageCrs = Annotated[
+    str | None,
+    Option(
+        metavar="CRS",
+        help="The image's CRS, if it lacks one or has it wrong.",
+        rich_help_panel=IMAGERY,
+    ),
+]
+ImageBounds = Annotated[
+    str | None,
+    Option(
+        metavar="W,S,E,N", help="Where a photo with no georeference lies.", rich_help_panel=IMAGERY
+    ),
+]
+Bands = Annotated[
+    str | None,
+    Option(
+        metavar="R,G,B",
+        help="Band numbers, if the file does not tag its colours.",
+        rich_help_panel=IMAGERY,
+    ),
+]
 AllowCoarse = Annotated[
     bool,
     Option(
@@ -54,3 +93,12 @@ Restarts = Annotated[
     ),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=RUNNING)]
+
+
+def for_job(typed: dict[str, Any]) -> dict[str, Any]:
+    """A command's parameters, with `images` and `bands` as its job takes them."""
+    try:
+        bands = [int(band) for band in (typed["bands"] or "").replace(",", " ").split()]
+    except ValueError:
+        raise BadParameter("give three band numbers, such as 3,2,1", param_hint="--bands") from None
+    return typed | {"images": typed["images"] or (), "bands": bands or None}

@@ -1,20 +1,24 @@
 """Our own layout: a folder with `image.tif` and `truth.gpkg`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
 import shapely
+from geopandas import GeoDataFrame
 
 from sidewalkmapper.arrays import Pixels
 from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.files import atomic
+from sidewalkmapper.files import atomic, unparsed
 from sidewalkmapper.imagery.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.graph import KINDS, Graph
 from sidewalkmapper.network.reading import layer_names, read_layer, read_roads
+from sidewalkmapper.network.roads import road_graph
+from sidewalkmapper.network.table import Edges
 
 IMAGE, TRUTH, ROADS = "image.tif", "truth.gpkg", "roads.gpkg"
 
@@ -35,7 +39,10 @@ def open_site(folder: Path) -> Site:
             shapely.make_valid(read_layer(truth, "Polygon", "area").shapes(crs))
         )
     cells = np.empty(0, object)
-    roads = read_roads(folder / ROADS, crs)[0] if (folder / ROADS).exists() else Graph.empty()
+    roads = Graph.empty()
+    if (folder / ROADS).exists():
+        streets = read_roads(folder / ROADS)
+        roads = road_graph(streets.shapes(crs), streets.features)
     if "cells" in layers:
         cells = read_layer(truth, "Polygon", "cells").shapes(crs)
     elif roads.length_m:
@@ -45,6 +52,14 @@ def open_site(folder: Path) -> Site:
     )
     site.check_labels_are_on_imagery(outline)
     return site
+
+
+def write_truth(folder: Path, paths: Graph, area: Any, crs: str, attribution: str) -> None:
+    edges = Edges.of(paths)
+    lines = GeoDataFrame({"kind": np.array(KINDS)[edges.kind]}, geometry=edges.lines(), crs=crs)
+    with unparsed(folder / TRUTH) as file:
+        lines.to_file(file, layer="paths", metadata={"attribution": attribution})
+        GeoDataFrame(geometry=shapely.get_parts(area), crs=crs).to_file(file, layer="area")
 
 
 def write_image(path: Path, rgb: Pixels, grid: Grid) -> None:

@@ -10,6 +10,7 @@ from sidewalkmapper.datasets.cells import CELL_INSET_M
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.table import joined
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.area import trace_area
 from sidewalkmapper.tracing.job import WindowJob
@@ -31,7 +32,7 @@ def trace_from_image(tracer: Tracer, site: Site, seed: int, with_roads: bool) ->
     windows = plan_windows(site.area, site.crs, tracer.policy.config.pixel_m, shift_m)
     known = Known(roads=site.roads) if with_roads else Known()
     with threads(WindowJob(site.imagery, tracer, known)) as workers:
-        return trace_area(workers, windows).edges.graph()
+        return joined(trace_area(workers, windows))
 
 
 def paper_scenes(site: Site) -> Iterator[Site]:

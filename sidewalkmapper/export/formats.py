@@ -4,23 +4,42 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.export.old_geopackage import OldGeoPackage
 from sidewalkmapper.files import atomic, check_output
 from sidewalkmapper.imagery.grid import LONLAT, parse_crs
 
 if TYPE_CHECKING:
     from sidewalkmapper.export.layers import Map
 
-WRITERS = {"gpkg": "geopackage", "geojson": "geojson"}
-SUFFIXES = {".gpkg": "gpkg", ".geojson": "geojson", ".json": "geojson"}
+
+class Format(NamedTuple):
+    """`writer` is a module of this package. With no `crs`, the map's own is the default."""
+
+    title: str
+    writer: str
+    suffixes: tuple[str, ...]
+    crs: str | None = None
+    takes_other_crs: bool = True
+
+
+FORMATS = {
+    "gpkg": Format("GeoPackage", "geopackage", (".gpkg",)),
+    "geojson": Format("GeoJSON", "geojson", (".geojson", ".json"), LONLAT, False),
+    "parquet": Format("GeoParquet", "geoparquet", (".parquet", ".geoparquet")),
+    "osw": Format("OpenSidewalks", "opensidewalks", (".zip",), LONLAT, False),
+    "osm": Format("OSM XML", "osm_xml", (".osm",), LONLAT, False),
+    "graphml": Format("GraphML", "graphml", (".graphml",), LONLAT),
+}
+PICTURES, WEBPAGES = (".png", ".jpg", ".jpeg"), (".html", ".htm")
 
 
 @dataclass(frozen=True)
 class Output:
     path: Path
-    format: str
+    format: Format
     crs: str | None
 
     @classmethod
@@ -31,33 +50,52 @@ class Output:
         crs: str | None,
         overwrite: bool,
         inputs: Iterable[object] = (),
+        has_streets: bool = False,
     ) -> "Output":
         check_output(path, overwrite, inputs)
-        chosen = format.lower() if format else SUFFIXES.get(path.suffix.lower())
-        if chosen not in WRITERS:
+        chosen = _choose_format(path, format)
+        crs = parse_crs(crs, "--crs") if crs else chosen.crs
+        if not chosen.takes_other_crs and crs not in (LONLAT, "OGC:CRS84"):
             raise SidewalkMapperError(
-                f"The format of {path.name} is not known. End its name in "
-                f"{', '.join(SUFFIXES)}, or pass --format {'|'.join(WRITERS)}."
-            )
-        crs = parse_crs(crs, "--crs") if crs else None
-        if chosen == "geojson" and crs not in (None, LONLAT, "OGC:CRS84"):
-            raise SidewalkMapperError(
-                "GeoJSON is always in longitude and latitude. Leave out --crs, or write a .gpkg."
+                f"{chosen.title} is always in longitude and latitude. "
+                "Leave out --crs, or write a .gpkg."
             )
         _check_not_in_use(path)
+        if chosen is FORMATS["gpkg"]:
+            OldGeoPackage.at(path).check_spared(["review", *(["streets"] if has_streets else [])])
         return cls(path, chosen, crs)
 
     def write(self, result: "Map") -> None:
         _check_not_in_use(self.path)
-        writer = import_module(f"sidewalkmapper.export.{WRITERS[self.format]}")
+        writer = import_module(f"sidewalkmapper.export.{self.format.writer}")
         with atomic(self.path) as draft:
             writer.write(result, draft, self.path, self.crs or result.crs)
 
 
-def check_picture(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:
+def check_preview(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:
     check_output(path, overwrite, inputs)
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise SidewalkMapperError(f"{path.name} is not a picture's name. End it in .png or .jpg.")
+    if path.suffix.lower() not in PICTURES + WEBPAGES:
+        raise SidewalkMapperError(
+            f"{path.name} is not a picture's name. End it in .png, .jpg or .html."
+        )
+
+
+def is_webpage(path: Path) -> bool:
+    return path.suffix.lower() in WEBPAGES
+
+
+def _choose_format(path: Path, name: str | None) -> Format:
+    for key, format in FORMATS.items():
+        names = key, format.writer
+        if name.lower() in names if name else path.suffix.lower() in format.suffixes:
+            return format
+    if name:
+        raise SidewalkMapperError(f"There is no format {name!r}. Use {', '.join(FORMATS)}.")
+    suffixes = ", ".join(format.suffixes[0] for format in FORMATS.values())
+    raise SidewalkMapperError(
+        f"The format of {path.name} is not known. End its name in {suffixes}, "
+        f"or pass --format {'|'.join(FORMATS)}."
+    )
 
 
 def _check_not_in_use(path: Path) -> None:

@@ -1,32 +1,36 @@
 """GeoJSON by RFC 7946: the edges, in longitude and latitude."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, TextIO
 
-import shapely
-
-from sidewalkmapper.export.layers import Map
+from sidewalkmapper.export.layers import Map, features
 from sidewalkmapper.imagery.grid import LONLAT, project
 
 DECIMALS = 8
 
+to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
 
 def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
     """The metadata and the holes go in foreign members, which the RFC allows."""
-    head = {"type": "FeatureCollection", "name": "edges", "metadata": result.metadata}
+    members = {"name": "edges", "metadata": result.metadata}
     if result.holes.area:
-        head["nodata"] = project(result.holes, result.crs, LONLAT).wkt
+        members["nodata"] = project(result.holes, result.crs, LONLAT).wkt
     with draft.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(head, ensure_ascii=False).removesuffix("}") + ', "features": [')
-        separator = "\n"
-        for batch in result.edge_rows(LONLAT):
-            for row in batch.to_pylist():
-                places = shapely.get_coordinates(shapely.from_wkb(row.pop("geometry"))).round(
-                    DECIMALS
-                )
-                line = {"type": "LineString", "coordinates": places.tolist()}
-                file.write(
-                    separator + json.dumps({"type": "Feature", "properties": row, "geometry": line})
-                )
-                separator = ",\n"
-        file.write("\n]}\n")
+        write_collection(file, members, "LineString", features(result.edge_rows(LONLAT), DECIMALS))
+
+
+def write_collection(
+    file: TextIO, members: dict[str, Any], shape: str, rows: Iterable[tuple[dict[str, Any], Any]]
+) -> None:
+    head = {"type": "FeatureCollection"} | members
+    file.write(to_json(head).removesuffix("}") + ', "features": [')
+    separator = "\n"
+    for properties, coordinates in rows:
+        geometry = {"type": shape, "coordinates": coordinates}
+        feature = {"type": "Feature", "properties": properties, "geometry": geometry}
+        file.write(separator + to_json(feature))
+        separator = ",\n"
+    file.write("\n]}\n")

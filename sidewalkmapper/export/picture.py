@@ -1,65 +1,84 @@
-"""A PNG of lines over their imagery."""
+"""A PNG or JPEG of lines over their imagery."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from sidewalkmapper.arrays import Pixels
+from sidewalkmapper.export.palette import CASING, KIND_COLOURS, Colour
 from sidewalkmapper.files import atomic
 from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.imagery.grid import Grid
-from sidewalkmapper.network.graph import KINDS, Graph
-from sidewalkmapper.tracing.windows import plan_windows
-
-Colour = tuple[int, int, int]
-Stroke = tuple[str, Graph, Colour]
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.spool import Network
+from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
 
 LONGEST_SIDE_PX = 2400
 FINEST_M = 0.25
-KIND_COLOURS = ((255, 64, 129), (255, 221, 0), (0, 229, 255))
 SUBPIXEL_BITS = 4
+EXISTING_COLOUR = (235, 235, 235)
 
 
-def by_kind(graph: Graph) -> list[Stroke]:
-    return [
-        (name, graph.keep(graph.kind == kind), KIND_COLOURS[kind])
-        for kind, name in enumerate(KINDS)
-    ]
+def by_kind(network: Network) -> tuple[Iterator[Graph], dict[str, Colour]]:
+    """The strokes and the key of a network's picture."""
+    key = dict(KIND_COLOURS)
+    if network.existing_m:
+        key["existing"] = EXISTING_COLOUR
+    parts = (part.edges for part in network.parts())
+    kinds = ((edges, np.where(edges.is_new, edges.kind, len(KIND_COLOURS))) for edges in parts)
+    return (Graph.from_lines(edges.lines(), kind) for edges, kind in kinds), key
+
+
+def picture_grid(crs: str, area: Any, longest_side_px: int = LONGEST_SIDE_PX) -> Grid:
+    west, south, east, north = area.bounds
+    pixel_m = max(FINEST_M, max(east - west, north - south) / longest_side_px)
+    return Grid.over(crs, area.bounds, pixel_m)
 
 
 def write_picture(
-    path: Path, imagery: Imagery, crs: str, area: Any, strokes: Sequence[Stroke]
+    path: Path,
+    imagery: Imagery | None,
+    crs: str,
+    area: Any,
+    strokes: Iterable[Graph],
+    key: Mapping[str, Colour],
 ) -> None:
-    west, south, east, north = area.bounds
-    grid = Grid.over(
-        crs, area.bounds, max(FINEST_M, max(east - west, north - south) / LONGEST_SIDE_PX)
-    )
-    image = _backdrop(imagery, grid, area)
-    casings = [(graph, (20, 20, 20), 4) for _, graph, _ in strokes]
-    for graph, ink, width in casings + [(graph, rgb, 2) for _, graph, rgb in strokes]:
+    """A segment's kind is its place in the key."""
+    grid = picture_grid(crs, area)
+    image = backdrop(imagery, grid, area)
+    width_px = 2 if grid.pixel_m < 1 else 1
+    for graph in strokes:
         ends = (grid.to_local(graph.ends) / grid.pixel_m - 0.5) * 2**SUBPIXEL_BITS
-        cv2.polylines(
-            image, list(ends.astype(np.int32)), False, ink, width, cv2.LINE_AA, SUBPIXEL_BITS
-        )
-    key = np.full((30, image.shape[1], 3), 20, np.uint8)
-    for at, (name, _, rgb) in enumerate(strokes):
-        cv2.putText(
-            key, name, (10 + 110 * at, 21), cv2.FONT_HERSHEY_SIMPLEX, 0.6, rgb, 1, cv2.LINE_AA
-        )
+        passes = [(ends, CASING, 2 * width_px)]
+        passes += [
+            (ends[graph.kind == kind], ink, width_px) for kind, ink in enumerate(key.values())
+        ]
+        for lines, ink, width in passes:
+            cv2.polylines(
+                image, list(lines.astype(np.int32)), False, ink, width, cv2.LINE_AA, SUBPIXEL_BITS
+            )
+    strip = np.full((30, image.shape[1], 3), CASING, np.uint8)
+    for at, (name, ink) in enumerate(key.items()):
+        place = (10 + 110 * at, 21)
+        cv2.putText(strip, name, place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, ink, 1, cv2.LINE_AA)
     with atomic(path) as draft:
-        draft.write_bytes(
-            cv2.imencode(path.suffix, np.vstack([image, key])[..., ::-1])[1].tobytes()
-        )
+        encoded = cv2.imencode(path.suffix, np.vstack([image, strip])[..., ::-1])[1]
+        draft.write_bytes(encoded.tobytes())
 
 
-def _backdrop(imagery: Imagery, grid: Grid, area: Any) -> np.ndarray:
+def backdrop(imagery: Imagery | None, grid: Grid, area: Any) -> Pixels:
     """Window by window, so that a city's imagery is never in memory at once."""
     image = np.zeros((*grid.shape, 3), np.uint8)
-    for window in plan_windows(area, grid.crs, FINEST_M):
-        part, where = grid.part(window.own.bounds)
-        if min(part.shape):
-            rgb, valid = imagery.read(part)
-            image[where] = rgb * valid[..., None]
+    if imagery is None:
+        return image + 70
+    parts = [grid.part(window.own.bounds) for window in plan_windows(area, grid.crs, FINEST_M)]
+    parts = [(part, where) for part, where in parts if min(part.shape)]
+    for at, (part, where) in enumerate(parts):
+        for ahead, _ in parts[at : at + PREFETCHED_WINDOWS]:
+            imagery.prefetch(ahead)
+        rgb, valid = imagery.read(part)
+        image[where] = rgb * valid[..., None]
     return image

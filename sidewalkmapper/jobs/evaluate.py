@@ -161,9 +161,7 @@ def _scenes(site: Site, protocol: Protocol) -> Iterator[Site]:
 def _draw_errors(path: Path, site: Site, predicted: Graph, truth: Graph) -> None:
     ours, is_true, _ = near(predicted, truth)
     theirs, is_found, _ = near(truth, predicted)
-    strokes = [
-        ("found", ours.keep(is_true), (80, 230, 120)),
-        ("missed", theirs.keep(~is_found), (70, 150, 255)),
-        ("invented", ours.keep(~is_true), (255, 70, 70)),
-    ]
-    write_picture(path, site.imagery, site.crs, site.area, strokes)
+    key = {"found": (80, 230, 120), "missed": (70, 150, 255), "invented": (255, 70, 70)}
+    parts = ours.keep(is_true), theirs.keep(~is_found), ours.keep(~is_true)
+    strokes = Graph.stack([part.of_kind(kind) for kind, part in enumerate(parts)])
+    write_picture(path, site.imagery, site.crs, site.area, [strokes], key)

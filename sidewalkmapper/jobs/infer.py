@@ -4,17 +4,18 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.formats import Output, check_picture
+from sidewalkmapper.export.formats import Output, check_preview
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.imagery.where import Where
+from sidewalkmapper.jobs.credits import joined_credits
 from sidewalkmapper.limits import MAX_KM2
-from sidewalkmapper.osm import OSM_CREDIT
 from sidewalkmapper.policy.model_file import ModelFile
 from sidewalkmapper.tracing.settings import at_quality
 from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
@@ -43,6 +44,7 @@ def infer(
     allow_coarse: bool = False,
     seeds: str | Path | None = None,
     roads: str | Path | None = None,
+    existing: str | Path | None = None,
     model: str | Path = "default",
     quality: str = "fast",
     top_k: int | None = None,
@@ -58,28 +60,28 @@ def infer(
     images = [images] if isinstance(images, str | Path) else list(images)
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, allow_coarse)
     model_file = ModelFile.find(model)
-    inputs = [*images, source, model_file.path, area, seeds, roads]
-    output = Output.checked(Path(out), format, crs, overwrite, inputs)
+    inputs = [*images, source, model_file.path, area, seeds, roads, existing]
+    output = Output.checked(Path(out), format, crs, overwrite, inputs, roads is not None)
     if preview:
-        check_picture(Path(preview), overwrite, inputs)
+        check_preview(Path(preview), overwrite, inputs)
     if scheduler and not find_spec("distributed"):
         raise SidewalkMapperError("--scheduler needs Dask. Run: pip install 'dask[distributed]'")
     pixel_m = model_file.policy["pixel_m"]
     ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
     with closing(ground.imagery) as imagery:
         settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
-        from sidewalkmapper.jobs.known import read_known
+        from sidewalkmapper.jobs.known import read_given
 
-        known, notes = read_known(seeds, roads, ground)
+        given = read_given(seeds, roads, existing, ground)
+        known = given.known
         windows = plan_windows(ground.area, ground.crs, pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
             imagery.prefetch(window.grid)
 
         # Torch takes seconds to import, so mistakes are reported, and downloads begin, before it.
-        from sidewalkmapper.export.layers import Map
-        from sidewalkmapper.export.picture import by_kind, write_picture
+        from sidewalkmapper.export.preview import write_preview
+        from sidewalkmapper.jobs.mapping import make_map
         from sidewalkmapper.jobs.summary import summarise
-        from sidewalkmapper.tracing.area import trace_area
         from sidewalkmapper.tracing.job import WindowJob
         from sidewalkmapper.tracing.resume import SavedWindows
         from sidewalkmapper.tracing.tracer import load_tracer
@@ -103,10 +105,9 @@ def infer(
             pool = threads(WindowJob(imagery, load_tracer(model, settings, device), known), workers)
         metadata = {
             "imagery": imagery.name,
-            "attribution": "; ".join(
-                filter(None, [imagery.attribution, OSM_CREDIT if roads == "osm" else ""])
-            ),
+            "attribution": joined_credits(imagery.attribution, *given.credits),
             "roads": Path(roads or "").name,
+            "existing": Path(existing or "").name,
             "model": model_file.identity,
             "settings": json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
             "version": version("sidewalkmapper"),
@@ -115,19 +116,17 @@ def infer(
             metadata, imagery.fingerprint, ground.area.wkb, known.to_bytes(), device
         )
         with pool as team:
-            edges, holes = trace_area(
-                team, windows, min_confidence=min_confidence, saved=saved, progress=progress
-            )
-        nodata_share = holes.area / ground.area.area
-        if nodata_share > 0.999 and not len(edges):
+            result = make_map(team, windows, ground, given, min_confidence, saved, progress)
+        nodata_share = result.holes.area / ground.area.area
+        if nodata_share > 0.999 and result.network.kind_m.sum() <= result.network.existing_m + 1:
             saved.discard()
             raise SidewalkMapperError(
                 f"{imagery.name} has no imagery in this area: it is all nodata, black or white. "
                 "Give another area or other imagery."
             )
-        result = Map(edges, ground.crs, holes, metadata | {"nodata_share": f"{nodata_share:.4f}"})
+        result = replace(result, metadata=metadata | {"nodata_share": f"{nodata_share:.4f}"})
         output.write(result)
         saved.discard()
         if preview:
-            write_picture(Path(preview), imagery, ground.crs, ground.area, by_kind(edges.graph()))
-    return summarise(output.path, result, ground, notes, time.monotonic() - began)
+            write_preview(Path(preview), result, imagery, output.path.name)
+    return summarise(output.path, result, [*ground.notes, *given.notes], time.monotonic() - began)

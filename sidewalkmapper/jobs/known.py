@@ -1,59 +1,109 @@
-"""Reads `--seeds` and `--roads`, and checks that they lie in the area."""
+"""Reads `--seeds`, `--roads` and `--existing`, and checks that they lie in the area."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow
 import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.grid import LONLAT, project
 from sidewalkmapper.imagery.opening import Ground
+from sidewalkmapper.network.attributes import STREET_FIELDS, edges_of
+from sidewalkmapper.network.existing import Existing
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.reading import read_roads, read_seeds
-from sidewalkmapper.network.roads import road_graph
-from sidewalkmapper.osm import roads_around
+from sidewalkmapper.network.noding import cut_at_junctions
+from sidewalkmapper.network.reading import Layer, read_layer, read_roads, read_seeds
+from sidewalkmapper.network.roads import is_footpath, named_streets, road_graph
+from sidewalkmapper.network.streets import StreetSurvey
+from sidewalkmapper.network.table import NEW
+from sidewalkmapper.osm import OSM, OSM_CREDIT, highways_around
 from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.windows import MARGIN_M
 
-
-def read_known(
-    seeds: str | Path | None, roads: str | Path | None, ground: Ground
-) -> tuple[Known, tuple[str, ...]]:
-    """What the user knows of the ground, and notes on what was left out."""
-    (points, seed_notes), (lines, road_notes) = _seeds(seeds, ground), _roads(roads, ground)
-    return Known(points, lines), seed_notes + road_notes
+Source = str | Path | None
 
 
-def _seeds(path: str | Path | None, ground: Ground) -> tuple[Any, tuple[str, ...]]:
-    if path is None:
-        return np.empty((0, 2)), ()
+@dataclass(frozen=True)
+class Given:
+    """`known` goes to each window. `notes` say what was left out."""
 
-    layer = read_seeds(path)
+    known: Known
+    survey: StreetSurvey | None
+    existing: Existing | None
+    notes: list[str]
+    credits: list[str]
+
+
+def read_given(seeds: Source, roads: Source, existing: Source, ground: Ground) -> Given:
+    notes: list[str] = []
+    credits = [OSM_CREDIT] if OSM in (roads, existing) else []
+    points, survey, network = np.empty((0, 2)), None, None
+    graph = Graph.empty()
+    if seeds is not None:
+        points = _seeds(read_seeds(seeds), ground, notes)
+    if roads is not None:
+        layer = osm_highways(ground) if roads == OSM else read_roads(roads)
+        lines = layer.shapes(ground.crs)
+        is_near = shapely.intersects(_surroundings(ground), lines)
+        lines, tags = lines[is_near], layer.features[is_near]
+        graph = road_graph(lines, tags).clipped(_surroundings(ground))
+        _check_in_area(graph.length_m > 0, roads, "road", "--roads", notes)
+        survey = StreetSurvey.within(named_streets(lines, tags), ground.area)
+        notes += layer.notes
+    if existing is not None:
+        layer = read_paths(existing, ground)
+        edges = edges_of(layer, ground.crs, (NEW, *(STREET_FIELDS if survey else ())))
+        is_here = shapely.intersects(_surroundings(ground), edges.lines()).any()
+        _check_in_area(is_here, existing, "path", "--existing", notes)
+        network = Existing(cut_at_junctions(edges))
+        notes += layer.notes
+        credits.append(layer.metadata().get("attribution", ""))
+    dead_ends = network.dead_ends if network else np.empty((0, 2))
+    return Given(Known(points, graph, dead_ends), survey, network, notes, credits)
+
+
+def osm_highways(ground: Ground) -> Layer:
+    outline = project(_surroundings(ground).simplify(MARGIN_M / 2), ground.crs, LONLAT)
+    return Layer(highways_around(outline), Path("OpenStreetMap"), 0)
+
+
+def read_paths(source: str | Path, ground: Ground) -> Layer:
+    """A layer of lines, or OpenStreetMap's footways with their tags."""
+    if source != OSM:
+        return read_layer(source, "LineString")
+    highways = osm_highways(ground)
+    paths = highways.features[is_footpath(highways.features)]
+    tags = paths.drop(columns="geometry").dropna(axis="columns", how="all")
+    return Layer(paths, highways.path, 0, lambda: pyarrow.Table.from_pandas(tags, None, False))
+
+
+def _surroundings(ground: Ground) -> Any:
+    nearby = ground.area.buffer(2 * MARGIN_M)
+    shapely.prepare(nearby)
+    return nearby
+
+
+def _check_in_area(is_here: bool, source: Source, noun: str, option: str, notes: list[str]) -> None:
+    if source == OSM and not is_here:
+        notes.append(f"OpenStreetMap has no {noun}s here.")
+    elif not is_here:
+        raise SidewalkMapperError(
+            f"No {noun} in {source} is in the area. Check its CRS, or leave out {option}."
+        )
+
+
+def _seeds(layer: Layer, ground: Ground, notes: list[str]) -> Any:
     xy = shapely.get_coordinates(layer.shapes(ground.crs))
     if not len(xy):
-        raise SidewalkMapperError(f"{path} holds no points. Add some, or leave out --seeds.")
+        raise SidewalkMapperError(f"{layer.path} holds no points. Add some, or leave out --seeds.")
     outside = int((~shapely.intersects_xy(ground.area, *xy.T)).sum())
     if outside == len(xy):
         raise SidewalkMapperError(
-            f"None of the {len(xy)} seeds in {path} is in the area. Check their CRS, "
+            f"None of the {len(xy)} seeds in {layer.path} is in the area. Check their CRS, "
             "and that longitude and latitude are not swapped."
         )
-    return xy, layer.notes + ((f"{outside} seed(s) lie outside the area.",) if outside else ())
-
-
-def _roads(source: str | Path | None, ground: Ground) -> tuple[Graph, tuple[str, ...]]:
-    if source is None:
-        return Graph.empty(), ()
-
-    nearby = ground.area.buffer(2 * MARGIN_M)
-    if source == "osm":
-        found = roads_around(project(nearby.simplify(MARGIN_M / 2), ground.crs, LONLAT))
-        roads = road_graph(found.to_crs(ground.crs).geometry.to_numpy(), found)
-        return roads, () if roads.length_m else ("OpenStreetMap has no roads here.",)
-    roads, notes = read_roads(source, ground.crs)
-    if not (roads := roads.clipped(nearby)).length_m:
-        raise SidewalkMapperError(
-            f"No road in {source} is in the area. Check its CRS, or leave out --roads."
-        )
-    return roads, notes
+    notes += [*layer.notes, *([f"{outside} seed(s) lie outside the area."] if outside else [])]
+    return xy

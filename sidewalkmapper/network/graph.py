@@ -31,6 +31,12 @@ def is_among(xy: Floats, others: Floats) -> Bools:
     return np.isin(place_keys(xy), place_keys(others))
 
 
+def groups(count: int, pairs: Ints) -> Ints:
+    """The connected group of each of `count` things, given which pairs are linked."""
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
 @dataclass(frozen=True)
 class Graph:
     """Lines connect only where they share a vertex. `kind` and `confidence` are per segment."""
@@ -120,7 +126,7 @@ class Graph:
     @cached_property
     def component(self) -> Ints:
         """The connected piece that each vertex belongs to."""
-        return connected_components(self.adjacency, directed=False)[1]
+        return groups(len(self.xy), self.segments)
 
     @cached_property
     def both_ways(self) -> csr_array:
@@ -141,6 +147,25 @@ class Graph:
                 for at in range(starts[vertex], starts[vertex + 1]):
                     heapq.heappush(queue, (walked_m + metres.item(at), others.item(at)))
         return reached
+
+    def nearest_foreign(self, tips: Ints, within_m: float, walk_m: float) -> tuple[Ints, Ints]:
+        """The tips with a segment near by that is over `walk_m` away on foot, and the nearest."""
+        points = shapely.points(self.xy[tips])
+        tip, segment = shapely.STRtree(self.lines).query(points, "dwithin", within_m)
+        others = (self.segments[segment] != tips[tip, None]).all(axis=1)
+        tip, segment = tip[others], segment[others]
+        trails = {at: self.reach(tips.item(at), walk_m) for at in set(tip.tolist())}
+        is_foreign = [
+            trails[at].isdisjoint(ends)
+            for at, ends in zip(tip.tolist(), self.segments[segment].tolist(), strict=True)
+        ]
+        tip, segment = tip[is_foreign], segment[is_foreign]
+        order = np.argsort(shapely.distance(points[tip], self.lines[segment]), kind="stable")
+        nearest = order[np.unique(tip[order], return_index=True)[1]]
+        return tips[tip[nearest]], segment[nearest]
+
+    def of_kind(self, kind: int) -> Graph:
+        return replace(self, kind=np.full(len(self.segments), kind))
 
     def moved(self, xy: Floats) -> Graph:
         return replace(self, xy=xy)

@@ -2,21 +2,17 @@
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Ints
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.arrays import Bools, Ints
+from sidewalkmapper.network.graph import Graph, groups
 
 ABSORB_SPACING_M = 1.0
 
 
 def merge_pairs(graph: Graph, pairs: Ints) -> Graph:
     """Make each group of paired vertices into its lowest-numbered one."""
-    shape = (len(graph.xy), len(graph.xy))
-    links = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape=shape)
-    group = connected_components(links, directed=False)[1]
+    group = groups(len(graph.xy), pairs)
     return graph.merged(np.unique(group, return_index=True)[1][group])
 
 
@@ -34,10 +30,11 @@ def join_loose_ends(graph: Graph, within_m: float = 0.1) -> Graph:
     return merge_pairs(graph.split(segment, fraction), np.column_stack([vertex, cuts]))
 
 
-def node_crossings(graph: Graph) -> Graph:
-    """Put a shared vertex wherever two segments cross."""
+def node_crossings(graph: Graph, is_level: Bools | None = None) -> Graph:
+    """Put a shared vertex wherever two segments cross, unless one is off the ground."""
     one, other = shapely.STRtree(graph.lines).query(graph.lines, "crosses")
-    one, other = one[one < other], other[one < other]
+    meet = one < other if is_level is None else (one < other) & is_level[one] & is_level[other]
+    one, other = one[meet], other[meet]
     if not len(one):
         return graph
     segment = np.concatenate([one, other])
@@ -49,6 +46,11 @@ def node_crossings(graph: Graph) -> Graph:
 
 def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
     """Add `extra` to `base`. What runs along `base` is dropped, and the rest joined to it."""
+    return Graph.stack(attach(base, extra, within_m)).welded()
+
+
+def attach(base: Graph, extra: Graph, within_m: float) -> tuple[Graph, Graph]:
+    """`base` with a vertex at each joint, and what is left of `extra`, which ends at them."""
     tree = shapely.STRtree(base.lines)
     is_close = np.zeros(len(extra.segments), bool)
     is_close[tree.query(extra.lines, "dwithin", within_m)[0]] = True
@@ -85,28 +87,19 @@ def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
     xy = extra.xy.copy()
     xy[vertex[~is_at_vertex]] = cut.xy[len(base.xy) :]
     xy[vertex[is_at_vertex]] = base.ends[segment[is_at_vertex], fraction[is_at_vertex].astype(int)]
-    return Graph.stack([cut, extra.moved(xy).keep(kept)]).welded()
+    return cut, extra.moved(xy).keep(kept)
 
 
 def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
     """Link each dead end to a vertex of the nearest line that is not a short walk from it."""
-    points = shapely.points(graph.xy[tips])
-    tip, segment = shapely.STRtree(graph.lines).query(points, "dwithin", within_m)
-    trails = [graph.reach(vertex, 3 * within_m) for vertex in tips.tolist()]
-    is_foreign = [
-        trails[at].isdisjoint(ends)
-        for at, ends in zip(tip, graph.segments[segment].tolist(), strict=True)
-    ]
-    tip, segment = tip[is_foreign], segment[is_foreign]
-    order = np.argsort(shapely.distance(points[tip], graph.lines[segment]), kind="stable")
-    nearest = order[np.unique(tip[order], return_index=True)[1]]
-    tip, segment = tip[nearest], segment[nearest]
-    along = shapely.line_locate_point(graph.lines[segment], points[tip], normalized=True)
+    tip, segment = graph.nearest_foreign(tips, within_m, 3 * within_m)
+    points = shapely.points(graph.xy[tip])
+    along = shapely.line_locate_point(graph.lines[segment], points, normalized=True)
     ends = graph.ends[segment, np.rint(along).astype(int)]
     segment_at = np.zeros(len(graph.xy), np.int64)
     segment_at[graph.segments] = np.arange(len(graph.segments))[:, None]
-    source = segment_at[tips[tip]]
-    links = shapely.linestrings(np.stack([graph.xy[tips[tip]], ends], axis=1))
+    source = segment_at[tip]
+    links = shapely.linestrings(np.stack([graph.xy[tip], ends], axis=1))
     return Graph.stack(
         [graph, Graph.from_lines(links, graph.kind[source], graph.confidence[source])]
     ).welded()

@@ -1,8 +1,10 @@
 """Reads the vector layers that users bring."""
 
 import csv
+import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,30 +12,41 @@ from typing import Any, Literal
 import geopandas
 import numpy as np
 import pandas
+import pyarrow
+import pyarrow.parquet
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from sidewalkmapper.arrays import Ints
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.files import LAYER_MARK
+from sidewalkmapper.files import LAYER_MARK, unparsed
 from sidewalkmapper.network import roads
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
 
 Shape = Literal["Point", "LineString", "Polygon"]
 NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
 KIND_FIELDS = ["kind", "footway", "f_type"]
-KIND_WORDS = {"sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
+KIND_WORDS = {"footway": FOOTWAY, "sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
 LONLAT_TITLES = (("lon", "lng", "long", "longitude", "x"), ("lat", "latitude", "y"))
 OUR_LAYERS = ("edges", "paths")
+PARQUET = (".parquet", ".geoparquet")
+
+# Or GDAL leaves an .aux.xml beside each GeoPackage with metadata that it opens.
+pyogrio.set_gdal_config_options({"GDAL_PAM_ENABLED": False})
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Single-part, two-dimensional features of one shape."""
+    """Single-part, two-dimensional features of one shape, with lower-case field names.
+
+    `attributes` reads all their fields, with the names and types that the file gives them.
+    """
 
     features: geopandas.GeoDataFrame
     path: Path
     unusable: int
+    attributes: Callable[[], pyarrow.Table] = lambda: pyarrow.table({})
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -54,13 +67,32 @@ class Layer:
             )
         return shapes
 
-    def graph(self, crs: str | None) -> Graph:
+    def metadata(self) -> dict[str, str]:
+        """What an output of ours says of itself. Other files say nothing."""
+        suffix, stored = self.path.suffix.lower(), None
+        if suffix in PARQUET:
+            stored = json.loads(
+                pyarrow.parquet.read_schema(self.path).metadata.get(b"sidewalkmapper", "{}")
+            )
+        elif suffix == ".gpkg":
+            with unparsed(self.path) as file:
+                stored = pyogrio.read_info(file, 0)["layer_metadata"]
+        elif suffix in (".geojson", ".json"):
+            with suppress(ValueError):
+                stored = json.loads(self.path.read_bytes()).get("metadata")
+        is_ours = isinstance(stored, dict) and {"model", "version"} <= stored.keys()
+        return {name: str(value) for name, value in stored.items()} if stored and is_ours else {}
+
+    def kinds(self) -> Ints:
         kind = np.full(len(self.features), FOOTWAY)
-        for field in self.features.columns.intersection(KIND_FIELDS):
+        for field in (name for name in reversed(KIND_FIELDS) if name in self.features):
             words = self.features[field].map(str).str.lower()
             for word, value in KIND_WORDS.items():
                 kind[words.str.contains(rf"\b{word}\b").to_numpy(bool)] = value
-        return Graph.from_lines(self.shapes(crs), kind)
+        return kind
+
+    def graph(self, crs: str | None) -> Graph:
+        return Graph.from_lines(self.shapes(crs), self.kinds())
 
 
 def layer_names(path: Path) -> dict[str, str | None]:
@@ -68,7 +100,8 @@ def layer_names(path: Path) -> dict[str, str | None]:
     if not path.exists():
         raise SidewalkMapperError(f"{path} does not exist. Check the path.")
     try:
-        return dict(pyogrio.list_layers(path.absolute()).tolist())
+        with unparsed(path) as file:
+            return dict(pyogrio.list_layers(file).tolist())
     except (DataSourceError, DataLayerError):
         raise SidewalkMapperError(
             f"{path} is not a vector file that GDAL can open, or it is damaged. "
@@ -82,15 +115,17 @@ def read_layer(
     """`source` may name its layer as QGIS does: `file.gpkg|layername=paths`."""
     name, _, named = str(source).partition(LAYER_MARK)
     path = Path(name)
-    layer = _choose_layer(path, shape, named or layer)
+    is_parquet = path.suffix.lower() in PARQUET and path.exists()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            # Other fields are not read: osmnx writes some that mix strings and lists.
-            frame = pyogrio.read_dataframe(
-                path.absolute(), layer, columns=list(fields), force_2d=True, on_invalid="ignore"
-            )
-    except (DataSourceError, DataLayerError):
+        frame, table = (
+            _read_parquet(path)
+            if is_parquet
+            else _read_with_gdal(path, _choose_layer(path, shape, named or layer), fields)
+        )
+    except (DataSourceError, DataLayerError, ValueError):
         raise SidewalkMapperError(f"{path} is cut short or damaged. Copy it again.") from None
+    frame = frame.rename(columns=str.lower)
+    frame = frame.loc[:, ~frame.columns.duplicated()]
     missing = frame.geometry.isna() | frame.geometry.is_empty
     parts = frame[~missing].explode().explode()
     wanted = parts[parts.geom_type == shape]
@@ -99,7 +134,31 @@ def read_layer(
         raise SidewalkMapperError(f"{path} holds {found}. Give a layer of {NOUNS[shape]}.")
     if shape != "Point":
         wanted = wanted[shapely.length(wanted.geometry.to_numpy()) > 0]
-    return Layer(wanted, path, int(missing.sum()) + len(parts) - len(wanted))
+    unusable = int(missing.sum()) + len(parts) - len(wanted)
+    return Layer(wanted, path, unusable, lambda: table().take(wanted.index.to_numpy(int)))
+
+
+def _read_with_gdal(path: Path, layer: str, fields: Sequence[str]) -> tuple[Any, Any]:
+    def attributes() -> pyarrow.Table:
+        with unparsed(path) as file:
+            return pyogrio.read_arrow(file, layer, read_geometry=False)[1]
+
+    with unparsed(path) as file, warnings.catch_warnings(action="ignore"):
+        # Other fields are not read: osmnx writes some that mix strings and lists.
+        present = pyogrio.read_info(file, layer)["fields"]
+        wanted = [name for name in present if name.lower() in fields]
+        frame = pyogrio.read_dataframe(
+            file, layer, columns=wanted, force_2d=True, on_invalid="ignore"
+        )
+    return frame, attributes
+
+
+def _read_parquet(path: Path) -> tuple[Any, Any]:
+    """The GDAL in pyogrio's wheels has no driver for it."""
+    frame = geopandas.read_parquet(path).reset_index(drop=True)
+    shapes = frame.select_dtypes("geometry").columns.tolist()
+    features = frame.drop(columns=shapes).set_geometry(frame.force_2d().rename("geometry"))
+    return features, lambda: pyarrow.parquet.read_table(path).drop_columns(shapes)
 
 
 def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
@@ -159,7 +218,5 @@ def read_seeds(source: str | Path) -> Layer:
     return Layer(geopandas.GeoDataFrame(geometry=points, crs="EPSG:4326"), path, 0)
 
 
-def read_roads(source: str | Path, crs: str) -> tuple[Graph, tuple[str, ...]]:
-    """Street centrelines, and notes on what was left out."""
-    layer = read_layer(source, "LineString", fields=roads.FIELDS)
-    return roads.road_graph(layer.shapes(crs), layer.features), layer.notes
+def read_roads(source: str | Path) -> Layer:
+    return read_layer(source, "LineString", fields=roads.FIELDS)

@@ -1,15 +1,19 @@
-"""The finished network as compact columns: one row an edge, from node to node."""
+"""Edges as compact columns: one row an edge, from node to node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow
 import shapely
 
-from sidewalkmapper.arrays import Floats, Ints
-from sidewalkmapper.network.graph import KINDS, Graph, place_keys
+from sidewalkmapper.arrays import Bools, Floats, Ints
+from sidewalkmapper.network.graph import Graph, place_keys
+
+Fields = dict[str, pyarrow.Array]
+NEW = "new"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Edges:
     sizes: Ints
     kind: Ints
     confidence: Floats
+    fields: Fields = field(default_factory=dict)
 
     @classmethod
     def of(cls, graph: Graph, pins: Floats | None = None) -> "Edges":
@@ -33,17 +38,29 @@ class Edges:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Edges"]) -> "Edges":
-        parts = [*parts, cls.of(Graph.empty())]
-        return cls(
-            *(
-                np.concatenate([getattr(part, name) for part in parts])
-                for name in cls.__match_args__
-            )
-        )
+    def from_lines(cls, lines: Any, kind: Ints, confidence: Floats, fields: Fields) -> "Edges":
+        sizes = shapely.get_num_coordinates(lines)
+        return cls(shapely.get_coordinates(lines), sizes, kind, confidence, fields)
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    def with_fields(self, fields: Fields) -> "Edges":
+        return replace(self, fields=self.fields | fields)
+
+    def reshaped(self, pieces: "Edges") -> "Edges":
+        """Pieces whose `kind` is a row of these edges, each with the values of that row."""
+        rows = pieces.kind
+        fields = {name: values.take(rows) for name, values in self.fields.items()}
+        return Edges(pieces.xy, pieces.sizes, self.kind[rows], self.confidence[rows], fields)
+
+    @property
+    def is_new(self) -> Bools:
+        """False only for edges that are marked as coming from an existing network."""
+        marks = self.fields.get(NEW)
+        if marks is None or marks.type != pyarrow.bool_():
+            return np.ones(len(self), bool)
+        return marks.fill_null(True).to_numpy(zero_copy_only=False)
 
     @cached_property
     def offsets(self) -> Ints:
@@ -55,9 +72,9 @@ class Edges:
 
     @cached_property
     def topology(self) -> Graph:
-        """The nodes as vertices, with one segment for each edge."""
+        """The nodes as vertices, in the order met, with one segment for each edge."""
         _, first, node = np.unique(place_keys(self.end_xy), return_index=True, return_inverse=True)
-        return Graph.of(self.end_xy[first], node)
+        return Graph.of(self.end_xy[np.sort(first)], first.argsort().argsort()[node])
 
     @cached_property
     def lengths_m(self) -> Floats:
@@ -65,29 +82,29 @@ class Edges:
         return walked[self.offsets[1:] - 1] - walked[self.offsets[:-1]]
 
     @cached_property
-    def component(self) -> Ints:
-        """The connected piece of each edge, numbered from the longest."""
-        piece = self.topology.component[self.topology.segments[:, 0]]
-        return np.argsort(np.argsort(-np.bincount(piece, self.lengths_m), kind="stable"))[piece]
+    def middles(self) -> Floats:
+        halfway = shapely.line_interpolate_point(self.lines(), 0.5, normalized=True)
+        return shapely.get_coordinates(halfway)
 
-    def lines(self, rows: slice = slice(None)) -> Any:
-        start, stop, _ = rows.indices(len(self))
-        if start == stop:
+    def lines(self) -> Any:
+        if not len(self):
             return np.empty(0, object)
-        xy = self.xy[self.offsets[start] : self.offsets[stop]]
-        return shapely.linestrings(xy, indices=np.repeat(np.arange(stop - start), self.sizes[rows]))
-
-    def columns(self, rows: slice = slice(None)) -> dict[str, Any]:
-        u, v = self.topology.segments[rows].T + 1
-        return {
-            "id": np.arange(*rows.indices(len(self))) + 1,
-            "u": u,
-            "v": v,
-            "kind": np.array(KINDS)[self.kind[rows]],
-            "length_m": self.lengths_m[rows].round(2),
-            "confidence": self.confidence[rows].round(3),
-            "component": self.component[rows] + 1,
-        }
+        return shapely.linestrings(self.xy, indices=np.repeat(np.arange(len(self)), self.sizes))
 
     def graph(self) -> Graph:
         return Graph.from_lines(self.lines(), self.kind, self.confidence)
+
+    def graph_of_rows(self) -> Graph:
+        """A graph whose `kind` is the row that each segment comes from."""
+        return Graph.from_lines(self.lines(), np.arange(len(self)), self.confidence)
+
+
+class Settled(NamedTuple):
+    """Edges that will not change, and the places where later ones may still meet them."""
+
+    edges: Edges
+    open_xy: Floats = np.empty((0, 2))
+
+
+def joined(settled: Iterable[Settled]) -> Graph:
+    return Graph.stack([edges.graph() for edges, _ in settled]).welded()

@@ -2,25 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
-
-import shapely
+from typing import Any
 
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.table import Edges
+from sidewalkmapper.network.table import Settled
 from sidewalkmapper.tracing.job import Traced
 from sidewalkmapper.tracing.resume import SavedWindows
 from sidewalkmapper.tracing.stitch import stitch
 from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, Window
 from sidewalkmapper.tracing.workers import Workers
-
-Progress = Callable[[int, int], None]
-"""Called with the windows done, and their total."""
-
-
-class TracedArea(NamedTuple):
-    edges: Edges
-    holes: Any
 
 
 def trace_area(
@@ -29,20 +19,19 @@ def trace_area(
     *,
     min_confidence: float = 0.0,
     saved: SavedWindows | None = None,
-    progress: Progress | None = None,
-) -> TracedArea:
-    holes = []
+    watch: Callable[[Window, Traced], None] = lambda window, traced: None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Iterator[Settled]:
+    """`watch` is shown each window as it is done, and `progress` how many are, of how many."""
 
     def graphs() -> Iterator[tuple[Window, Graph]]:
         for done, (window, traced) in enumerate(_in_order(workers, windows, saved), 1):
-            if traced.holes.area:
-                holes.append(traced.holes)
+            watch(window, traced)
             if progress:
                 progress(done, len(windows))
             yield window, traced.graph
 
-    edges = Edges.join(list(stitch(graphs(), min_confidence)))
-    return TracedArea(edges, shapely.union_all(holes))
+    return stitch(graphs(), min_confidence)
 
 
 def _in_order(

@@ -59,7 +59,9 @@ def finish(walked: Graph, evidence: Evidence, vouched: Floats, roads: Graph | No
     graph = tidy.drop_doubles(_judged(graph, evidence, vouched))
     graph = _without_doubtful(road_prior.off_motorways(graph, roads) if roads else graph, evidence)
     if roads:
-        graph = road_prior.bridge_gaps(graph, _loose_tips(graph, evidence), roads)
+        graph = road_prior.bridge_gaps(
+            graph, _loose_tips(graph, evidence), roads, evidence.is_at_edge
+        )
     graph = _judged(tidy.merge_close_junctions(graph), evidence, vouched[:0])
     chance = evidence.kind_at(graph.middles)
     if roads:

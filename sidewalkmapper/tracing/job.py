@@ -17,6 +17,7 @@ from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.stitch import OVERLAP_M
 from sidewalkmapper.tracing.tracer import Tracer
+from sidewalkmapper.tracing.visibility import visible_cells
 from sidewalkmapper.tracing.windows import Window
 
 HOLE_CELL_PX = 4
@@ -25,21 +26,27 @@ NARROWEST_HOLE_M = 2.0
 
 
 class Traced(NamedTuple):
-    """A window's network, which overlaps its neighbours' a little, and its part with no imagery."""
+    """A window's network, which overlaps its neighbours' a little, and its part with no imagery.
+
+    `visible` says where the ground can be seen. It is worked out only where there are roads.
+    """
 
     graph: Graph
     holes: Any
+    visible: Bools = np.zeros((1, 1), bool)
 
     def to_bytes(self) -> bytes:
         buffer, graph = io.BytesIO(), self.graph
         holes = np.frombuffer(self.holes.wkb, np.uint8)
-        np.savez(buffer, graph.xy, graph.segments, graph.kind, graph.confidence, holes)
+        np.savez(
+            buffer, graph.xy, graph.segments, graph.kind, graph.confidence, holes, self.visible
+        )
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Traced":
-        *graph, holes = np.load(io.BytesIO(content)).values()
-        return cls(Graph.of(*graph), shapely.from_wkb(holes.tobytes()))
+        *graph, holes, visible = np.load(io.BytesIO(content)).values()
+        return cls(Graph.of(*graph), shapely.from_wkb(holes.tobytes()), visible)
 
 
 @dataclass(frozen=True)
@@ -55,9 +62,12 @@ class WindowJob:
         rgb, valid = self.imagery.read(grid)
         if not valid.any():
             return Traced(Graph.empty(), own)
-        graph = tidy.simplify(self.tracer.trace(rgb, valid, *self.known.within(grid)))
+        local = self.known.within(grid)
+        graph = tidy.simplify(self.tracer.trace(rgb, valid, local))
         reach = window.area.intersection(window.core.buffer(OVERLAP_M, join_style="mitre"))
-        return Traced(graph.moved(grid.to_world(graph.xy)).clipped(reach), _holes(valid, grid, own))
+        graph = graph.moved(grid.to_world(graph.xy)).clipped(reach)
+        traced = Traced(graph, _holes(valid, grid, own))
+        return traced._replace(visible=visible_cells(rgb, valid)) if local.has_roads else traced
 
 
 def _holes(valid: Bools, grid: Grid, within: Any) -> Any:

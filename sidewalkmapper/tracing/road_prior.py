@@ -1,10 +1,12 @@
 """What street centrelines say about paths: their kinds, their gaps, and where they cannot be."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Floats, Ints
+from sidewalkmapper.arrays import Bools, Floats, Ints
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
 from sidewalkmapper.network.joining import node_crossings
 from sidewalkmapper.network.roads import BRIDGE, MOTORWAY
@@ -16,6 +18,7 @@ PARALLEL = 0.9
 LONGEST_GAP_M = 30.0
 STRAIGHT_ON = 0.95
 UNLIKELY = 0.15
+PROBES = 16
 
 
 def beside(graph: Graph, roads: Graph) -> tuple[Floats, Floats]:
@@ -48,7 +51,9 @@ def kind_odds(graph: Graph, roads: Graph) -> Floats:
     return odds
 
 
-def bridge_gaps(graph: Graph, tips: Ints, roads: Graph) -> Graph:
+def bridge_gaps(
+    graph: Graph, tips: Ints, roads: Graph, is_unmapped: Callable[[Floats], Bools]
+) -> Graph:
     """Carry a line that stops beside a street straight on, to where it shows again."""
     tree, pairs = KDTree(graph.xy), []
     for tip in tips:
@@ -71,4 +76,6 @@ def bridge_gaps(graph: Graph, tips: Ints, roads: Graph) -> Graph:
     away_m, parallel = beside(links, roads)
     wanted = (away_m > CARRIAGEWAY_M) & (away_m < ROADSIDE_M) & (parallel > STRAIGHT_ON)
     wanted[shapely.STRtree(roads.lines).query(links.lines, "dwithin", CARRIAGEWAY_M)[0]] = False
+    along = links.ends[:, :1] + np.diff(links.ends, axis=1) * np.linspace(0, 1, PROBES)[:, None]
+    wanted &= ~is_unmapped(along.reshape(-1, 2)).reshape(-1, PROBES).any(axis=1)
     return node_crossings(Graph.stack([graph, links.keep(wanted).densified(2.0)]).welded())

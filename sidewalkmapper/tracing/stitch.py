@@ -10,7 +10,7 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph, is_among
 from sidewalkmapper.network.joining import absorb, node_crossings
-from sidewalkmapper.network.table import Edges
+from sidewalkmapper.network.table import Edges, Settled
 from sidewalkmapper.tracing.windows import Window
 
 OVERLAP_M = 2.0
@@ -21,7 +21,9 @@ SETTLED_M = 30.0
 SEAM_SPUR_M = 20.0
 
 
-def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) -> Iterator[Edges]:
+def stitch(
+    traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0
+) -> Iterator[Settled]:
     """`traced` comes row by row from the north."""
     pending = Graph.empty()
     pins: Floats = np.empty((0, 2))
@@ -38,9 +40,9 @@ def stitch(traced: Iterable[tuple[Window, Graph]], min_confidence: float = 0.0) 
         settled, pending = pending.keep(~stays), pending.keep(stays)
         # Where a settled edge meets a pending one there is a node, whatever becomes of the latter.
         pins = np.concatenate([pins, _shared(settled.xy, pending.xy)])
-        yield _edges(settled, pins, min_confidence)
-        pins = _shared(pins, pending.xy)
-    yield _edges(pending, pins, min_confidence)
+        edges, pins = _edges(settled, pins, min_confidence), _shared(pins, pending.xy)
+        yield Settled(edges, pins)
+    yield Settled(_edges(pending, pins, min_confidence))
 
 
 def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:

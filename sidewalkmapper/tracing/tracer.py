@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sidewalkmapper.arrays import Bools, Floats, Pixels
+from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
@@ -13,9 +13,12 @@ from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import FastPolicy
 from sidewalkmapper.tracing.finish import Evidence, finish
+from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.seeds import propose_seeds
 from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.walk import walk
+
+NOTHING_KNOWN = Known()
 
 
 @dataclass(frozen=True)
@@ -26,27 +29,22 @@ class Tracer:
     scout: FastPolicy
     settings: RolloutSettings
 
-    def trace(
-        self,
-        rgb: Pixels,
-        valid: Bools,
-        given_seeds: Floats | None = None,
-        roads: Graph | None = None,
-    ) -> Graph:
-        """The network, like the seeds and roads, in the window's own metres."""
+    def trace(self, rgb: Pixels, valid: Bools, known: Known = NOTHING_KNOWN) -> Graph:
+        """The network, like what is known, in the window's own metres."""
         pixel_m = self.policy.config.pixel_m
         view = self.scout.see(rgb[None], valid[None], self.settings.looks)
         evidence = Evidence(view.heat[0].cpu().numpy(), view.kind[0].cpu().numpy(), valid, pixel_m)
         proposed = propose_seeds(evidence.heat, 2 * pixel_m, self.settings.seed_heat)
-        given = np.empty((0, 2)) if given_seeds is None else given_seeds
         orders = [proposed] + [
             np.random.default_rng(restart).permutation(proposed)
             for restart in range(1, self.settings.restarts)
         ]
         if self.policy is not self.scout:
             view = self.policy.see(rgb[None], valid[None])
-        seeds = [np.concatenate([given, order]) for order in orders]
-        return finish(walk(self.policy, view, valid, seeds, self.settings), evidence, given, roads)
+        seeds = [np.concatenate([known.seeds, order, known.dead_ends]) for order in orders]
+        walked = walk(self.policy, view, valid, seeds, self.settings)
+        # Where there is no road at all, the roads may just not reach.
+        return finish(walked, evidence, known.seeds, known.roads if known.has_roads else None)
 
 
 def load_tracer(model: str | Path, settings: RolloutSettings, device: str = "auto") -> Tracer:

@@ -17,6 +17,7 @@ from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.evaluation.protocols import trace_from_image
 from sidewalkmapper.evaluation.scores import scores, tally
 from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.network.table import joined
 from sidewalkmapper.tracing.area import trace_area
 from sidewalkmapper.tracing.job import WindowJob
 from sidewalkmapper.tracing.known import Known
@@ -147,9 +148,9 @@ def by_grid(sites, tracer):
         runs = []
         for shift_m in np.arange(GRID_PLACES) * 53.0:
             with threads(WindowJob(site.imagery, tracer, Known())) as workers:
-                graph = trace_area(
-                    workers, plan_windows(site.area, site.crs, 0.25, shift_m)
-                ).edges.graph()
+                graph = joined(
+                    trace_area(workers, plan_windows(site.area, site.crs, 0.25, shift_m))
+                )
             runs.append(scored(graph, site))
             inner = graph.densified(1.0).clipped(site.area.buffer(-3))
             dead_ends = graph.xy[graph.degree == 1]

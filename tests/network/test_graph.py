@@ -49,7 +49,7 @@ def test_edges_hold_each_segment_once_and_end_on_their_nodes(graph):
     edges = Edges.of(graph)
     assert edges.lengths_m.sum() == pytest.approx(graph.length_m)
     assert np.array_equal(edges.topology.ends.reshape(-1, 2), edges.end_xy)
-    assert len(set(edges.component)) == pieces(graph)
+    assert len(set(edges.topology.component)) == pieces(graph)
     for kind in range(3):
         assert edges.lengths_m @ (edges.kind == kind) == pytest.approx(
             graph.lengths_m @ (graph.kind == kind)

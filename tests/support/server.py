@@ -1,5 +1,6 @@
 """A real HTTP server on loopback, whose answers each test chooses."""
 
+import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -27,6 +28,19 @@ class Reply:
     status: int = 200
     headers: dict = field(default_factory=dict)
     sent: int | None = None
+
+
+def overpass_reply(ways):
+    """Each way is its places, in longitude and latitude, and its tags."""
+    ids = {tuple(place): 0 for places, _ in ways for place in places}
+    ids = {place: number for number, place in enumerate(ids, 1)}
+    elements = [{"type": "node", "id": at, "lon": x, "lat": y} for (x, y), at in ids.items()]
+    elements += [
+        {"type": "way", "id": at, "nodes": [ids[tuple(place)] for place in places], "tags": tags}
+        for at, (places, tags) in enumerate(ways, 1)
+    ]
+    body = json.dumps({"elements": elements}).encode()
+    return Reply(body, headers={"Content-Type": "application/json"})
 
 
 class Server:

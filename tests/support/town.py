@@ -22,6 +22,7 @@ from sidewalkmapper.network.reading import read_layer
 
 CRS = "EPSG:32619"
 SIZE_M = 160
+AWKWARD = "O'Neil \"</script><b>&amp; $(x) 道 шлях"
 
 
 class Town:
@@ -134,6 +135,23 @@ def shift_m(one, other):
 def assert_same(network, clean):
     assert f1(network, clean) >= 0.9
     assert shift_m(network, clean) <= 0.3
+
+
+def assert_sound(network):
+    """Ids, degrees and components made a part at a time are those of the whole."""
+    parts = list(network.parts())
+    ids, xy, degree = (np.concatenate([part.nodes[at] for part in parts]) for at in range(3))
+    ends, component = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("ends", "component")
+    )
+    assert sorted(ids) == list(range(1, network.node_count + 1))
+    assert len(np.unique(xy, axis=0)) == len(xy)
+    order = ids.argsort()
+    end_xy = np.concatenate([part.edges.end_xy for part in parts])
+    assert np.array_equal(xy[order][ends.ravel() - 1], end_xy)
+    assert np.array_equal(degree[order], np.bincount(ends.ravel())[1:])
+    piece = Graph.of(xy[order], ends - 1).component[ends[:, 0] - 1]
+    assert len(set(zip(piece, component, strict=True))) == len(set(piece)) == len(set(component))
 
 
 def command(*words):

@@ -9,7 +9,7 @@ from sidewalkmapper import SidewalkMapperError
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK
 from sidewalkmapper.network.roads import road_graph
 from sidewalkmapper.tracing.road_prior import bridge_gaps, kind_odds, off_motorways
-from tests.support.server import Reply
+from tests.support.server import Reply, overpass_reply
 from tests.support.town import assert_same, lines, write_shapes
 
 EAST_WEST, NORTH_SOUTH = [(-99, 0), (99, 0)], [(0, -99), (0, 99)]
@@ -17,7 +17,8 @@ EAST_WEST, NORTH_SOUTH = [(-99, 0), (99, 0)], [(0, -99), (0, 99)]
 
 def roads(*paths, **tags):
     return road_graph(
-        np.array([shapely.LineString(path) for path in paths]), pandas.DataFrame(tags)
+        np.array([shapely.LineString(path) for path in paths]),
+        pandas.DataFrame(tags, range(len(paths))),
     )
 
 
@@ -38,11 +39,13 @@ def test_a_path_crosses_a_motorway_only_on_a_bridge_or_over_a_tunnel(tags, survi
 
 
 @pytest.mark.parametrize(
-    ("street", "added_m"), [(EAST_WEST, 20), (NORTH_SOUTH, 0), ([(-99, 60), (99, 60)], 0)]
+    ("street", "hole_m", "added_m"),
+    [(EAST_WEST, 0, 20), (EAST_WEST, 3, 0), (NORTH_SOUTH, 0, 0), ([(-99, 60), (99, 60)], 0, 0)],
 )
-def test_a_gap_is_bridged_only_beside_a_street_and_never_over_one(street, added_m):
+def test_a_gap_is_bridged_only_beside_a_street_and_on_imagery(street, hole_m, added_m):
     broken = lines([(-50, 7), (-10, 7)], [(10, 7), (50, 7)]).densified(2)
-    bridged = bridge_gaps(broken, np.flatnonzero(broken.degree == 1), roads(street))
+    tips = np.flatnonzero(broken.degree == 1)
+    bridged = bridge_gaps(broken, tips, roads(street), lambda xy: np.abs(xy[:, 0]) < hole_m)
     assert bridged.length_m == pytest.approx(80 + added_m)
 
 
@@ -65,10 +68,6 @@ def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(
     assert from_file.clipped(motorway.buffer(5)).length_m == 0
     assert_same(from_file, clean.clipped(town.grid.box - motorway.buffer(7)))
 
-    elements = [
-        {"type": "node", "id": at, "lon": lon, "lat": lat} for at, (lon, lat) in enumerate(ends)
-    ]
-    elements.append({"type": "way", "id": 5, "nodes": [0, 1], "tags": {"highway": "motorway"}})
     monkeypatch.setenv("SIDEWALKMAPPER_OVERPASS_URL", server.url)
     as_json = {"Content-Type": "application/json"}
     gave_up = json.dumps({"elements": [], "remark": "runtime error: Query timed out"}).encode()
@@ -80,9 +79,7 @@ def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(
         with pytest.raises(SidewalkMapperError, match=message):
             trace(town.image, roads="osm")
     server.requests.clear()
-    server.answer = lambda request: Reply(
-        json.dumps({"elements": elements}).encode(), headers=as_json
-    )
+    server.answer = lambda request: overpass_reply([(ends, {"highway": "motorway"})])
     for _ in range(2):
         assert trace(town.image, roads="osm").length_m == pytest.approx(
             from_file.length_m, rel=0.01

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import shapely
 
-from sidewalkmapper.network.table import Edges
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.spool import Network
 from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
 from sidewalkmapper.tracing.windows import WINDOW_M as W
 from sidewalkmapper.tracing.windows import plan_windows
-from tests.support.town import CRS, f1, lines
+from tests.support.town import CRS, assert_sound, f1, lines
 
 AREA = shapely.box(0, 0, 3 * W, 3 * W)
 
@@ -17,7 +18,7 @@ def stitched(truth, seed):
     for window in plan_windows(AREA, CRS, 0.25):
         seen = truth.moved(truth.xy + rng.uniform(-0.5, 0.5, 2))
         traced.append((window, seen.clipped(window.core.buffer(OVERLAP_M, join_style="mitre"))))
-    return Edges.join(list(stitch(traced)))
+    return Network(stitch(traced))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -34,9 +35,8 @@ def stitched(truth, seed):
 )
 def test_a_path_over_window_borders_has_no_gap_and_no_double(path, seed):
     truth = lines(path)
-    edges = stitched(truth, seed)
-    assert len(set(edges.component)) == 1
-    assert edges.lengths_m.sum() == pytest.approx(truth.length_m, rel=0.02)
+    network = stitched(truth, seed)
+    assert network.component_m == pytest.approx([truth.length_m], rel=0.02)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -44,8 +44,8 @@ def test_a_street_grid_keeps_its_junctions_and_its_blocks(seed):
     rng = np.random.default_rng(seed)
     places = np.mgrid[0:12, 0:12].transpose(1, 2, 0) * 75.0 + 60 + rng.uniform(-22, 22, (12, 12, 2))
     truth = lines(*places, *places.transpose(1, 0, 2))
-    edges = stitched(truth, seed)
-    nodes = edges.topology
-    assert f1(edges.graph(), truth) > 0.995
-    assert len(edges) - len(nodes.xy) + 1 == 11 * 11
-    assert (nodes.degree > 2).all()
+    network = stitched(truth, seed)
+    assert f1(Graph.stack([part.edges.graph() for part in network.parts()]), truth) > 0.995
+    assert network.edge_count - network.node_count + 1 == 11 * 11
+    assert all((part.nodes.degree > 2).all() for part in network.parts())
+    assert_sound(network)

@@ -1,0 +1,68 @@
+"""`view`: a network over its imagery, as a picture or a web page."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sidewalkmapper.export.formats import check_preview, is_webpage
+from sidewalkmapper.export.picture import picture_grid
+from sidewalkmapper.export.preview import write_preview
+from sidewalkmapper.export.webpage import LONGEST_SIDE_PX
+from sidewalkmapper.files import layer_path
+from sidewalkmapper.imagery.catalogue import built_in_sources
+from sidewalkmapper.imagery.grid import LONLAT, project_outline
+from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
+from sidewalkmapper.imagery.where import Where
+from sidewalkmapper.jobs.credits import joined_credits
+from sidewalkmapper.jobs.stored import open_map
+from sidewalkmapper.limits import MAX_KM2
+
+MARGIN_M = 5.0
+
+
+@dataclass(frozen=True)
+class ViewResult:
+    path: Path
+    imagery: str
+    attribution: str
+    notes: tuple[str, ...]
+
+
+def view(
+    network: str | Path,
+    images: str | Path | Sequence[str | Path] = (),
+    *,
+    out: str | Path,
+    source: str | None = None,
+    image_crs: str | None = None,
+    image_bounds: str | Sequence[float] | None = None,
+    bands: Sequence[int] | None = None,
+    max_km2: float = MAX_KM2,
+    overwrite: bool = False,
+) -> ViewResult:
+    """Draw a line layer. With no imagery given, that which it was traced from is looked for."""
+    out, path = Path(out), layer_path(network)
+    images = [images] if isinstance(images, str | Path) else list(images)
+    check_preview(out, overwrite, [network, source, *images])
+    result, notes = open_map(network, snap_m=0)
+    area = result.area.envelope.buffer(MARGIN_M, join_style="mitre")
+    traced_from = Path(result.metadata.get("imagery", "")).name
+    if not images and not source:
+        if traced_from in built_in_sources():
+            source = traced_from
+        elif (path.parent / traced_from).is_file():
+            images = [path.parent / traced_from]
+            check_preview(out, overwrite, images)
+        else:
+            write_preview(out, replace(result, area=area), None, path.name)
+            notes += ("There is no imagery under the lines. Give an IMAGE or --source for some.",)
+            return ViewResult(out, "", result.metadata.get("attribution", ""), notes)
+    request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, True)
+    grid = picture_grid(result.crs, area, *([LONGEST_SIDE_PX] if is_webpage(out) else []))
+    where = Where(outline_lonlat=project_outline(area, result.crs, LONLAT))
+    with closing(open_ground(request, where, grid.pixel_m).imagery) as imagery:
+        credit = joined_credits(imagery.attribution, result.metadata.get("attribution", ""))
+        shown = replace(result, area=area, metadata={"attribution": credit})
+        write_preview(out, shown, imagery, path.name)
+    return ViewResult(out, imagery.name, credit, notes)
