@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal
 from typer import Option, echo
 
 import sidewalkmapper
+from sidewalkmapper.cli.display import print_table
 from sidewalkmapper.cli.options import Device
+
+SCORES = {"f1": "F1", "precision": "Precision", "routes": "Routes", "iou": "IoU"}
 
 
 def command(
@@ -51,5 +54,13 @@ def command(
     result = sidewalkmapper.train(**arguments, report=report)
     if not result.finished:
         say("Stopped at --max-minutes. The same command with --resume continues.")
-    if result.model:
+    if result.before and result.after:
+        rows = [
+            (title, *(f"{scores[name]:.3f}" for name in SCORES))
+            for title, scores in (("Before", result.before), ("After", result.after))
+        ]
+        print_table(("Held back", *SCORES.values()), rows)
+    if result.before and result.after and result.after["score"] <= result.before["score"]:
+        say(f"{result.model} is no better than {start_from}. Keep to that, or add more data.")
+    elif result.model:
         say(f"The best model on validation is {result.model}")

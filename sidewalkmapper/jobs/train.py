@@ -18,15 +18,21 @@ from sidewalkmapper.training.journal import Entry
 from sidewalkmapper.training.recipe import Recipe
 from sidewalkmapper.training.team import join_team
 from sidewalkmapper.training.trainer import BEST, LAST, Trainer
+from sidewalkmapper.training.validation import validate_walkers
 
 
 @dataclass(frozen=True)
 class TrainResult:
-    """`model` is the best checkpoint so far. It is None until the walkers have had an epoch."""
+    """`model` is the best checkpoint so far. It is None until the walkers have had an epoch.
+
+    `before` is the validation scores of the model started from, and `after` those of `model`.
+    """
 
     model: Path | None
     finished: bool
     history: list[Entry]
+    before: dict[str, float]
+    after: dict[str, float]
 
 
 def train(
@@ -68,11 +74,16 @@ def train(
     with join_team(choose_device(device)) as team:
         out.mkdir(parents=True, exist_ok=True)
         trainer = Trainer(policy, recipe, *scenes, out, team)
+        before = validate_walkers(start, trainer.val, recipe) if start and team.leads else {}
         if last:
             trainer.resume(last)
         finished = trainer.run(deadline, report)
+    history = trainer.progress.history
+    walked = [entry for entry in history if entry["stage"] != "maps"]
+    best = max(walked, key=lambda entry: entry["val_score"], default={})
+    after = {k.removeprefix("val_"): float(v) for k, v in best.items() if k.startswith("val_")}
     return TrainResult(
-        out / BEST if (out / BEST).exists() else None, finished, trainer.progress.history
+        out / BEST if (out / BEST).exists() else None, finished, history, before, after
     )
 
 

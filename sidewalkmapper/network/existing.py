@@ -95,7 +95,7 @@ def _with_close_joints_merged(graph: Graph, known: Graph) -> Graph:
 
 def _without_shortcuts(graph: Graph, known: Graph) -> Graph:
     """Take out the segments that only clip the corner of a known junction."""
-    on_known = is_among(graph.xy, known.xy)[graph.segments].all(axis=1)
+    on_known = np.logical_and(*is_among(graph.xy, known.xy)[graph.segments].T)
     on_known[on_known] = _are_one_junction(graph.ends[on_known], known)
     return graph.keep(~on_known)
 

@@ -10,9 +10,12 @@ from torch.nn import functional
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.graph import KINDS
+from sidewalkmapper.policy.config import PolicyConfig
 
 HEADINGS = 6
 WIDTHS = (32, 64, 96, 96)
+# At this scale, hardswish(s * x) / s is within 0.08 of GELU.
+GELU_SCALE = 1.7
 # Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
 ORIENTATIONS = (
     (False, ()), (True, (-1, -2)), (True, (-1,)), (False, (-1,)),
@@ -35,11 +38,24 @@ def normalise(rgb: Tensor, valid: Tensor) -> Tensor:
     return (rgb - mean).div_(spread).mul_(valid[..., None]).permute(0, 3, 1, 2)
 
 
+@torch.no_grad()
+def _replace_gelu(backbone: nn.Module) -> None:
+    """On a CPU, GELU is a quarter of the encoder's time, and hardswish a third of that."""
+    for layer in backbone.modules():
+        if isinstance(layer, timm.layers.Mlp):
+            mlp: Any = layer
+            mlp.act = nn.Hardswish(inplace=True)
+            mlp.fc1.weight *= GELU_SCALE
+            mlp.fc1.bias *= GELU_SCALE
+            mlp.fc2.weight /= GELU_SCALE
+
+
 class Encoder(nn.Module):
     """A timm backbone from stride 4 down, and a top-down decoder back to stride 4."""
 
-    def __init__(self, backbone: str, stages: int, pretrained: bool) -> None:
+    def __init__(self, config: PolicyConfig, pretrained: bool) -> None:
         super().__init__()
+        backbone, stages = config.backbone, config.stages
         with torch.device("meta"):
             outline: Any = timm.create_model(backbone, features_only=True)
         strides = outline.feature_info.reduction()
@@ -55,6 +71,8 @@ class Encoder(nn.Module):
             features_only=True,
             out_indices=tuple(range(first, first + stages)),
         )
+        if config.activation == "hardswish":
+            _replace_gelu(self.backbone)
         channels, widths = outline.feature_info.channels()[first : first + stages], WIDTHS[:stages]
         self.lateral = nn.ModuleList(
             nn.Sequential(timm.layers.LayerNorm2d(count), nn.Conv2d(count, width, 1))

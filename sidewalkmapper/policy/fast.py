@@ -56,7 +56,7 @@ class FastPolicy(Policy):
 
     def __init__(self, config: PolicyConfig, pretrained: bool = False) -> None:
         super().__init__(config)
-        self.encoder = Encoder(config.backbone, config.stages, pretrained)
+        self.encoder = Encoder(config, pretrained)
         self.head = nn.Sequential(
             nn.Linear(len(RINGS_M) * POINT_CHANNELS, WIDTH), nn.ReLU(), Turn(1), Turn(3)
         )

@@ -34,14 +34,15 @@ def run(*words, **options):
 class Qgis:
     """Debian's QGIS, offscreen, with a new profile that has our plugin installed from its zip."""
 
-    def __init__(self, home):
+    def __init__(self, home, enabled=True):
         # Debian's wrapper adds an option that the program refuses.
         self.process = program("qgis_process.bin", "qgis_process", needs="qgis and python3-qgis")
         self.home, self.project = home, home / "empty.qgs"
         self.project.write_text('<qgis version="3.22.0"/>')
         self.plugins = home / ".local/share/QGIS/QGIS3/profiles/default/python/plugins"
         zipfile.ZipFile(qgis_plugin(home / "plugin.zip")).extractall(self.plugins)
-        run(self.process, "plugins", "enable", "sidewalkmapper_qgis", env=self.environment)
+        if enabled:
+            run(self.process, "plugins", "enable", "sidewalkmapper_qgis", env=self.environment)
 
     @property
     def environment(self):

@@ -5,8 +5,11 @@ from typing import Any
 import cv2
 import numpy as np
 import shapely
+from shapely.affinity import translate
+from shapely.ops import substring
 
 from sidewalkmapper.arrays import Floats, Pixels
+from sidewalkmapper.datasets.synthetic.style import BRICK, Style
 
 OVERSAMPLE = 2
 SUBPIXEL_BITS = 3
@@ -16,17 +19,19 @@ class Painter:
     """The ground is painted at once. Buildings and trees wait, so that they stand above shadows."""
 
     def __init__(
-        self, rng: np.random.Generator, size_m: float, pixel_m: float, ground: Any
+        self, rng: np.random.Generator, size_m: float, pixel_m: float, style: Style
     ) -> None:
-        self.rng = rng
+        self.rng, self.style = rng, style
         self.size_px = round(size_m / pixel_m)
         self.px_per_m = OVERSAMPLE / pixel_m
         side = self.size_px * OVERSAMPLE
         patchy = 1 + 0.09 * self._noise(side, 90) + 0.05 * self._noise(side, 14)
-        self.image = np.clip(patchy[..., None] * np.float32(ground), 0, 255).astype(np.uint8)
+        self.image = np.clip(patchy[..., None] * np.float32(style.lawn), 0, 255).astype(np.uint8)
         self.shade = np.zeros((side, side), np.uint8)
         angle = rng.uniform(0, 2 * np.pi)
         self.sun = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(0.3, 0.9)
+        # Away from the middle of a photograph, what is tall leans over the ground beside it.
+        self.lean = np.zeros(2) if style.plain else rng.normal(0, 0.07, 2)
         self.roofs: list[tuple[Any, Any]] = []
         self.trees: list[tuple[Floats, float]] = []
 
@@ -39,6 +44,14 @@ class Painter:
 
     def stroke(self, line: Any, width_m: float, colour: Any) -> None:
         self.fill(line.buffer(max(width_m / 2 - 0.05, 0.02), cap_style="flat"), colour)
+
+    def pavement(self, line: Any, width_m: float, colour: Any) -> None:
+        self.stroke(line, width_m, colour)
+        if self.style.plain:
+            return
+        for start_m in self.rng.uniform(0, line.length, int(line.length / 14)):
+            slab = substring(shapely.LineString(line), start_m, start_m + self.rng.uniform(1.5, 14))
+            self.stroke(slab, width_m, colour + self.rng.normal(0, 9))
 
     @staticmethod
     def rectangle(centre: Floats, heading: Floats, along_m: float, across_m: float) -> Any:
@@ -55,27 +68,66 @@ class Painter:
     def building(
         self, shape: Any, place: Floats, heading: Floats, colour: Any, height_m: float
     ) -> None:
-        corners = shapely.get_coordinates(shape)
-        cast = shapely.multipoints(np.concatenate([corners, corners + self.sun * height_m]))
-        self.fill(shapely.convex_hull(cast), (255,), self.shade)
+        shape = self._raise(shape, height_m)
         lit = colour + self.rng.normal(0, 8)
         slope = self.rectangle(place + heading[::-1] * [10, -10], heading, 40, 20)
         vent = self.rectangle(place + self.rng.normal(0, 1.5, 2), heading, 1.2, 0.9)
         self.roofs += [(shape, lit), (shape & slope, lit * 0.82), (shape & vent, lit * 0.55)]
 
+    def flat_building(self, shape: Any, heading: Floats, colour: Any, height_m: float) -> None:
+        """A pale parapet is as narrow and as long as a sidewalk."""
+        if not shape.area:
+            return
+        rng, roof = self.rng, self._raise(shape, height_m)
+        lit, deck = colour + rng.normal(0, 10), roof.buffer(-rng.uniform(0.3, 1.3))
+        self.roofs += [(roof, lit + rng.uniform(-25, 70)), (deck, lit * 0.6)]
+        self.roofs.append((deck & translate(deck, *self.sun), lit))
+        for place in rng.uniform(roof.bounds[:2], roof.bounds[2:], (int(roof.area / 45), 2)):
+            unit = self.rectangle(place, heading, *np.exp(rng.uniform(-0.5, 2, 2))) & deck
+            self.roofs.append((translate(unit, *self.sun * rng.uniform(0, 2)) & deck, lit * 0.45))
+            self.roofs.append((unit, lit + rng.normal(10, 35)))
+
+    def wall(self, shape: Any, colour: Any) -> None:
+        self.fill(translate(shape, *self.sun), np.multiply(self.style.lawn, 0.45))
+        self.fill(shape, colour)
+
+    def _raise(self, shape: Any, height_m: float) -> Any:
+        """Paint a building's shadow and its wall, and give its roof."""
+        corners = shapely.get_coordinates(shape)
+
+        def swept(by: Floats) -> Any:
+            return shapely.multipoints(np.concatenate([corners, corners + by])).convex_hull
+
+        self.fill(swept(self.sun * height_m), (255,), self.shade)
+        if self.style.plain:
+            return shape
+        is_lit = self.lean @ self.sun > 0
+        wall = BRICK if self.rng.random() < 0.5 else self.style.concrete
+        self.roofs.append((swept(self.lean * height_m), wall * (0.9 if is_lit else 0.35)))
+        return translate(shape, *self.lean * height_m)
+
     def tree(self, place: Floats, radius_m: float) -> None:
         self.trees.append((place, radius_m))
+        if self.style.bare:
+            self._branches(self.shade, place + self.sun * radius_m * 1.5, radius_m, (200,))
+            return
         for clump in place + self.sun * radius_m * 1.5 + self._clumps(radius_m, 14):
             self._disc(self.shade, clump, radius_m * 0.4, (255,))
 
     def finish(self) -> Pixels:
         rng = self.rng
-        kept = rng.uniform(0.35, 0.6) * np.array([0.92, 1, 1.18], np.float32)
+        darkest = 0.35 if self.style.plain else 0.13
+        kept = rng.uniform(darkest, 0.6) * np.array([0.92, 1, 1.18], np.float32)
         shade = cv2.blur(self.shade, (4, 4))[..., None].astype(np.float32) / 255
         self.image = (self.image * (1 - shade * (1 - kept))).astype(np.uint8)
         for shape, colour in self.roofs:
             self.fill(shape, colour)
         for place, radius_m in self.trees:
+            if self.style.bare:
+                self._branches(
+                    self.image, place, radius_m, np.array([105, 92, 82]) * rng.uniform(0.6, 1.3)
+                )
+                continue
             leaf = np.array([58, 84, 46]) * rng.uniform(0.7, 1.3) + rng.normal(0, 5, 3)
             self._disc(self.image, place, radius_m * 0.8, leaf * 0.55)
             for clump in self._clumps(radius_m, int(radius_m**2 * 7)):
@@ -85,7 +137,17 @@ class Painter:
         image = cv2.resize(self.image, (size, size), interpolation=cv2.INTER_AREA)
         wear = 1 + 0.04 * self._noise(size, 40) + 0.025 * self._noise(size, 6)
         image = image * (wear + 0.03 * self._noise(size, 1))[..., None]
+        if not self.style.plain:
+            grey, haze = image.mean(axis=2, keepdims=True), rng.uniform(0, 0.2)
+            image = (grey + (image - grey) * rng.uniform(0.5, 1)) * (1 - haze) + 150 * haze
         return np.clip(cv2.GaussianBlur(image, (0, 0), 0.55), 0, 255).astype(np.uint8)
+
+    def _branches(self, image: Pixels, place: Floats, radius_m: float, colour: Any) -> None:
+        tips = self._clumps(radius_m * 1.1, int(radius_m**2 * 3))
+        forks = tips * self.rng.uniform(0.1, 0.7, (len(tips), 1))
+        forks += self.rng.normal(0, 0.4, forks.shape)
+        twigs = list(self._pixels(place + np.stack([forks, tips], axis=1)))
+        cv2.polylines(image, twigs, False, np.float64(colour).tolist(), shift=SUBPIXEL_BITS)
 
     def _clumps(self, radius_m: float, count: int) -> Floats:
         angle = self.rng.uniform(0, 2 * np.pi, count)
