@@ -19,6 +19,8 @@ SAMPLE_PX = 64
 NOMINAL_WHITES = (1, 255, 1023, 2047, 4095, 16383, 65535)
 # Black specks this small are shadow that happens to equal the nodata value.
 SPECK_PX = 9
+EMPTY_STEP_PX = 8
+OWN_MASK = [MaskFlags.per_dataset]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,23 @@ class Bands:
         values = _sample(dataset, list(self.colours)).astype(np.float64).ravel()
         return values[np.isfinite(values) & (values != dataset.nodata) & (values > 0)]
 
+    def is_empty(self, dataset: Any, window: Window, shape: tuple[int, int]) -> bool:
+        """One pixel settles it for most windows. The others get a thin sample."""
+        if not self.alpha and dataset.nodata is None and dataset.mask_flag_enums[0] != OWN_MASK:
+            return False
+        middle = Window(
+            window.col_off + window.width // 2, window.row_off + window.height // 2, 1, 1
+        )
+        thin = tuple(math.ceil(side / EMPTY_STEP_PX) for side in shape)
+        bands = self.colours if dataset.nodata is not None else self.colours[:1]
+        return not any(
+            dataset.read(self.alpha, window=where, out_shape=size).any()
+            if self.alpha
+            else dataset.read_masks(band, window=where, out_shape=size).any()
+            for where, size in ((middle, (1, 1)), (window, thin))
+            for band in bands
+        )
+
     def read(self, dataset: Any, window: Window, shape: tuple[int, int], white: float) -> Patch:
         """`white` is the value that becomes 255, in a raster of more than 8 bits."""
         is_palette = dataset.colorinterp[0] == ColorInterp.palette
@@ -65,7 +84,7 @@ class Bands:
         )
         valid = planes[-1] > 0 if self.alpha else np.ones(shape, bool)
         planes = planes[: len(self.colours)]
-        if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+        if dataset.mask_flag_enums[0] == OWN_MASK:
             valid &= dataset.read_masks(1, window=window, out_shape=shape) > 0
         if dataset.nodata is not None:
             present = (planes != dataset.nodata).any(axis=0).view(np.uint8)

@@ -101,8 +101,11 @@ class Raster(Imagery):
         if min(width, height) <= 0:
             return Patch.blank(grid.shape)
         shape = (math.ceil(height / shrink), math.ceil(width / shrink))
+        window = Window(left, top, width, height)
         with self._open() as dataset:
-            source = self.bands.read(dataset, Window(left, top, width, height), shape, self.white)
+            if self.bands.is_empty(dataset, window, shape):
+                return Patch.blank(grid.shape)
+            source = self.bands.read(dataset, window, shape, self.white)
         mapping = mapping.within(left, top, np.array(shape[::-1]) / (width, height))
         return resample(source, mapping, self._may_have_collar)
 

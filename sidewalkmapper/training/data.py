@@ -7,7 +7,8 @@ from sidewalkmapper.datasets.synthetic import PIXEL_M, synthetic_scene
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.training.recipe import Recipe
 
-SYNTHETIC_SCENE_M = 192
+SYNTHETIC_SCENE_M = 144
+FEWEST, MOST_ALONE, CROPS_PER_SCENE = 24, 64, 20
 HELD_BACK_SHARE = 0.2
 # Seeds from here up are kept for validation; the demo and the tests use low ones.
 SYNTHETIC_TRAIN_SEED, SYNTHETIC_VAL_SEED = 1000, 1_000_000
@@ -15,14 +16,21 @@ SYNTHETIC_TRAIN_SEED, SYNTHETIC_VAL_SEED = 1000, 1_000_000
 
 def gather_scenes(data: Path | None, recipe: Recipe) -> tuple[list[Scene], list[Scene]]:
     """Scenes to train on and scenes to validate on. A `test` split is never opened."""
-    pixel_m, count = recipe.policy.pixel_m, recipe.data.synthetic_scenes
+    pixel_m, count = recipe.policy.pixel_m, _synthetic_count(recipe)
     if data is None:
-        count = count or 24
-        return _synthetic(SYNTHETIC_TRAIN_SEED, count, pixel_m), _synthetic(
-            SYNTHETIC_VAL_SEED, count // 8 + 1, pixel_m
-        )
+        count = min(count, MOST_ALONE) or FEWEST
+        train = _synthetic(SYNTHETIC_TRAIN_SEED, count, pixel_m)
+        return train, _synthetic(SYNTHETIC_VAL_SEED, count // 8 + 1, pixel_m)
     train, val = real_scenes(data, pixel_m)
     return train + _synthetic(SYNTHETIC_TRAIN_SEED, count, pixel_m), val
+
+
+def _synthetic_count(recipe: Recipe) -> int:
+    """Each takes a fifth of a second to paint, and only a long run of the encoder needs many."""
+    maps, data = recipe.maps, recipe.data
+    crops = maps.epochs * maps.steps * maps.scenes if "pre" in recipe.stages else 0
+    wanted = FEWEST + round(crops * data.synthetic_share / CROPS_PER_SCENE)
+    return min(data.synthetic_scenes, wanted if recipe.policy.kind == "fast" else FEWEST)
 
 
 def real_scenes(data: Path, pixel_m: float) -> tuple[list[Scene], list[Scene]]:

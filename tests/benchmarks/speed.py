@@ -29,6 +29,7 @@ from tests.support.town import CRS, command, encode, north_up, write_raster, wri
 PIXEL_M, SHEET_PX = 0.15, 5600
 WEST, NORTH = 329_000.0, 4_694_000.0
 PAPER_STEPS_PER_KM2 = 10_000
+SIZES_KM2 = (0.05, 1, 25)
 
 BASELINES = """
 import time, timm, torch, numpy as np
@@ -56,17 +57,6 @@ import sys, sidewalkmapper
 for _ in range(2):
     result = sidewalkmapper.infer(*sys.argv[1:], overwrite=True)
 print(result.seconds)
-"""
-EXPORT = """
-import sys, time, pathlib
-from sidewalkmapper.export.formats import Output
-from sidewalkmapper.export.layers import Map
-from sidewalkmapper.network.reading import read_layer
-from sidewalkmapper.network.table import Edges
-result = Map(Edges.of(read_layer(sys.argv[1], "LineString").graph(None)), "EPSG:32619")
-began = time.perf_counter()
-Output.checked(pathlib.Path(sys.argv[2]), None, None, True).write(result)
-print(time.perf_counter() - began)
 """
 SHORT_TRAINING = "data.synthetic_scenes = 4\n" + "".join(
     f"{stage} = {{epochs = 1, steps = 20}}\n" for stage in ("maps", "pre", "grpo")
@@ -181,23 +171,17 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["SIDEWALKMAPPER_CACHE"] = str(folder / "cache")
-        ground, out = Ground(data, folder), ["--out", folder / "out.gpkg", "--overwrite"]
+        ground = Ground(data, folder)
         paper_s, hrnet_s, encoder_s = baselines()
         print(
             "| Job | km² | Seconds | s per km² | Times the paper's loop | Peak GB |\n|---|---|---|---|---|---|"
         )
-        for km2 in (2,) if quick else (0.05, 1, 2, 2.5, 25):
-            ours_s = (
-                row(
-                    "`infer`, file",
-                    km2,
-                    *measure(command("infer", ground.mosaic(km2), *out))[:2],
-                    paper_s,
-                )
-                / km2
-            )
+        for km2 in (2,) if quick else (0.05, 1, 2.5, 25):
+            traced = measure(command("infer", ground.mosaic(km2), "--out", folder / f"{km2}.gpkg"))
+            ours_s = row("`infer`, file", km2, *traced[:2], paper_s) / km2
         if not quick:
             others(ground, data, paper_s)
+            by_size(ground)
         print(
             f"\nPer km², the paper's loop took {paper_s:.0f} s, one pass of HRNet-W48 {hrnet_s:.0f} s "
             f"({hrnet_s / ours_s:.0f} times our largest run), and our encoder alone {encoder_s:.1f} s "
@@ -205,50 +189,54 @@ def main():
         )
 
 
+def site(ground, km2):
+    """The truth is our own network a metre to one side, with a cell every 100 m."""
+    folder, side_m = ground.folder / f"site{km2}", km2**0.5 * 1000
+    if not folder.exists():
+        folder.mkdir()
+        (folder / "image.tif").symlink_to(ground.mosaic(km2))
+        square = WEST, NORTH - side_m, WEST + side_m, NORTH
+        edges = geopandas.read_file(ground.folder / "25.gpkg", layer="edges").clip(square)
+        write_shapes(
+            folder / "truth.gpkg", edges.translate(0.7, 0.7), layer="paths", kind=edges.kind
+        )
+        x, y = np.mgrid[WEST : WEST + side_m : 100, NORTH - side_m : NORTH : 100].reshape(2, -1)
+        write_shapes(folder / "truth.gpkg", shapely.box(x, y, x + 100, y + 100), layer="cells")
+    return folder
+
+
+def by_size(ground):
+    folder = ground.folder
+    for km2 in SIZES_KM2:
+        words = "eval", "--dataset", site(ground, km2), "--predictions", folder / f"{km2}.gpkg"
+        row("`eval --predictions`", km2, *measure(command(*words))[:2])
+    for suffix in ("gpkg", "geojson", "parquet", "zip", "osm", "graphml"):
+        for km2 in SIZES_KM2 if suffix == "gpkg" else SIZES_KM2[-1:]:
+            words = "export", folder / f"{km2}.gpkg", "--out", folder / f"export{km2}.{suffix}"
+            row(f"`export` to .{suffix}", km2, *measure(command(*words))[:2])
+    (folder / "short.toml").write_text(SHORT_TRAINING)
+    for km2 in (0.05, 1, 10):
+        words = "--from", "default", "--preset", "default", "--config", folder / "short.toml"
+        training = command(
+            "train", "--data", site(ground, km2), "--out", folder / f"run{km2}", *words
+        )
+        row("`train`, 20 updates a stage", km2, *measure(training)[:2])
+
+
 def others(ground, data, paper_s):
     folder = ground.folder
     out = ["--out", folder / "other.gpkg", "--overwrite"]
-    (folder / "site").mkdir()
-    (folder / "site/image.tif").symlink_to(ground.mosaic(25))
-    # The truth is our own network a metre to one side, with a cell every 100 m.
-    edges = geopandas.read_file(folder / "out.gpkg", layer="edges")
-    write_shapes(folder / "site/truth.gpkg", edges.translate(0.7, 0.7), layer="paths")
-    x, y = np.mgrid[WEST : WEST + 5000 : 100, NORTH - 5000 : NORTH : 100].reshape(2, -1)
-    write_shapes(folder / "site/truth.gpkg", shapely.box(x, y, x + 100, y + 100), layer="cells")
-    row(
-        "`eval --predictions`",
-        25,
-        *measure(
-            command("eval", "--dataset", folder / "site", "--predictions", folder / "out.gpkg")
-        )[:2],
-    )
-    for name in ("export.gpkg", "export.geojson"):
-        _, peak_gb, (seconds,) = measure(
-            [sys.executable, "-c", EXPORT, folder / "out.gpkg", folder / name]
-        )
-        row(f"Writing a {Path(name).suffix} alone", 25, float(seconds), peak_gb)
     for km2 in (0.05, 1):
         _, peak_gb, (seconds,) = measure(
             [sys.executable, "-c", API, ground.mosaic(km2), folder / "other.gpkg"]
         )
         row("`infer()`, second call", km2, float(seconds), peak_gb, paper_s)
-    (folder / "short.toml").write_text(SHORT_TRAINING)
-    training = command(
-        "train",
-        "--data",
-        data / "sites",
-        "--from",
-        "default",
-        "--preset",
-        "default",
-        "--out",
-        folder / "run",
-    )
-    row(
-        "`train`, 20 updates a stage",
-        0,
-        *measure([*training, "--config", folder / "short.toml"])[:2],
-    )
+    # Every other edge is known, and the roads are the same lines, moved aside.
+    edges = geopandas.read_file(folder / "2.5.gpkg", layer="edges")
+    half = write_shapes(folder / "half.gpkg", edges.geometry[::2])
+    roads = write_shapes(folder / "roads.gpkg", edges[edges.kind == "sidewalk"].translate(5, 5))
+    words = "infer", ground.mosaic(2.5), "--existing", half, "--roads", roads, *out
+    row("`infer --existing --roads`", 2.5, *measure(command(*words))[:2], paper_s)
     avx2 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     row(
         "`infer`, file, AVX2 only",

@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
 from sidewalkmapper import SidewalkMapperError
+from sidewalkmapper.imagery.bands import Bands
 from sidewalkmapper.imagery.mosaic import open_sheets
 from tests.support.town import CRS, assert_same, f1, north_up, write_raster
 
@@ -303,3 +304,15 @@ def test_truncated_file_is_named(town, trace, tmp_path, name):
     with pytest.raises(SidewalkMapperError, match=name):
         trace(path, image_crs=CRS)
     assert not (tmp_path / "out.gpkg").exists()
+
+
+@pytest.mark.parametrize("marked", ["nodata", "alpha"])
+def test_an_empty_window_is_not_read_but_a_thin_strip_is(town, tmp_path, monkeypatch, marked):
+    bands = np.zeros((4 if marked == "alpha" else 3, 640, 640), np.uint8)
+    bands[:, :, 20:32] = 200
+    profile = {"nodata": 0} if marked == "nodata" else {"alpha": "yes", "photometric": "rgb"}
+    imagery = open_sheets([town.save(tmp_path / "in.tif", bands, **profile)])
+    assert imagery.read(town.grid).valid[:, 22:30].all()
+    monkeypatch.setattr(Bands, "read", None)
+    west, *others = town.grid.bounds
+    assert not imagery.read(town.grid.part((west + 40, *others))[0]).valid.any()

@@ -49,6 +49,8 @@ def offices(plan: Plan, inside: Any) -> None:
     """Terraces or large flat roofs, built up to the sidewalk or nearly."""
     rng, paint, style = plan.rng, plan.painter, plan.style
     lots = inside.buffer(0.2 if rng.random() < 0.65 else -rng.uniform(1, 5))
+    if rng.random() < 0.4:
+        paint.fill(inside, style.paving + rng.normal(0, 12))
     paint.fill(inside.buffer(-5), style.asphalt + rng.normal(0, 15))
     pitch_m, depth_m = rng.choice([(6.5, 13), (12, 18), (22, 24), (34, 36)]) * rng.uniform(
         0.85, 1.15
@@ -143,3 +145,33 @@ def rail_yard(plan: Plan, yard: Any) -> None:
         paint.stroke(track.offset_curve(offset_m).intersection(yard), 2.4, ballast * 0.8)
         for rail_m in (-0.72, 0.72):
             paint.stroke(track.offset_curve(offset_m + rail_m).intersection(yard), 0.2, ballast / 2)
+
+
+def motorway(plan: Plan, ground: Any) -> None:
+    """Its pale shoulders and barriers run beside traffic, as sidewalks do."""
+    rng, paint = plan.rng, plan.painter
+    if ground.is_empty:
+        return
+    heading, t = plan.any_heading(), np.linspace(-1, 1, 21)[:, None]
+    bow = heading[::-1] * [1, -1] * t**2 * rng.normal(0, 25)
+    middle = shapely.LineString(ground.centroid.coords[0] + heading * t * 120 + bow)
+    surface = rng.choice([plan.style.asphalt, plan.style.concrete])
+    lanes, median_m, shoulder_m = rng.integers(2, 5), rng.uniform(1, 5), rng.uniform(1.5, 3.5)
+
+    def strip(offset_m: float, width_m: float, colour: Any) -> None:
+        paint.fill(middle.offset_curve(offset_m).buffer(width_m / 2) & ground, colour)
+
+    shoulder = rng.choice([plan.style.asphalt, plan.style.concrete]) + rng.normal(0, 12)
+    for side in (-1, 1):
+        edge_m = median_m + lanes * 3.6
+        strip(side * (median_m + edge_m) / 2, lanes * 3.6 + 2 * shoulder_m, shoulder)
+        strip(side * (edge_m + shoulder_m), rng.uniform(0.1, 0.7), plan.style.concrete)
+        for lane_m in side * (median_m + 3.6 * np.arange(lanes)):
+            strip(lane_m + side * 1.8, 3.6, surface + rng.normal(0, 4))
+            strip(lane_m + side * 1.8, 1.0, surface * 0.92)
+            strip(lane_m, 0.08, PAINT)
+            for place, way in plan.along(middle.offset_curve(lane_m + side * 1.8) & ground, 9):
+                if rng.random() < 0.2:
+                    paint.car(place, way, rng.choice(CARS))
+        strip(side * edge_m, 0.12, PAINT)
+    plan.scatter_trees(ground - middle.buffer(edge_m + shoulder_m + 3), 60)

@@ -79,6 +79,13 @@ def _carriageway(plan: Plan, street: Any, land: Any) -> None:
         paint.stroke(patch, rng.uniform(0.6, 2.6), style.asphalt + rng.normal(0, 12))
     if rng.random() < 0.5:
         paint.stroke(between_junctions, 0.2, YELLOW if plan.sometimes(0.5) else PAINT)
+    if style.road_m > 6.5 and plan.sometimes(0.35):
+        for stretch in shapely.get_parts(between_junctions):
+            if stretch.length > 30:
+                median = substring(stretch, 12, stretch.length - 12)
+                paint.stroke(
+                    median, rng.uniform(0.8, 2.2), rng.choice([style.lawn, style.concrete])
+                )
     for side in (-1, 1) if style.road_m > 4.5 and plan.sometimes(0.45) else ():
         lane = shapely.offset_curve(between_junctions, side * (style.road_m - 1.9))
         paint.stroke(lane, 0.15, PAINT)
@@ -106,6 +113,8 @@ def _block(plan: Plan, block: Any) -> Any:
         lots.car_park(plan, inside.buffer(-rng.uniform(1, 3)))
     elif use == "other" and not style.plain:
         (lots.rail_yard, lots.sports_ground, lots.field)[rng.integers(3)](plan, inside.buffer(-3))
+    elif plan.sometimes(0.1):
+        lots.motorway(plan, inside.buffer(-2))
     elif style.downtown or (style.village and plan.sometimes(0.25)):
         lots.offices(plan, inside)
     else:
@@ -117,6 +126,10 @@ def _block(plan: Plan, block: Any) -> Any:
         return None
     ring = shapely.LineString(outline.exterior)
     paint.pavement(outline.exterior, style.walk_m, style.paving)
+    for place, heading in plan.along(ring, 3) if style.downtown else ():
+        if rng.random() < 0.2:
+            thing = paint.rectangle(place + rng.normal(0, 1, 2), heading, *rng.uniform(0.3, 1.4, 2))
+            paint.fill(thing, rng.choice(CARS))
     plan.paths.append((ring, SIDEWALK))
     return ring
 
