@@ -5,7 +5,7 @@ from typing import Any
 
 def highway_tags(edge: dict[str, Any]) -> dict[str, str]:
     # A wheelchair router must still see the stairs of an existing network.
-    if edge.get("highway") == "steps":
+    if "steps" in str(edge.get("highway")):
         return {"highway": "steps"}
     return {"highway": "footway"} | ({} if edge["kind"] == "footway" else {"footway": edge["kind"]})
 

@@ -41,7 +41,10 @@ def open_map(source: str | Path, snap_m: float) -> tuple[Map, tuple[str, ...]]:
 
 def _metric_crs(layer: Layer) -> str:
     if layer.features.empty:
-        raise SidewalkMapperError(f"{layer.path} holds no lines. Give a network that has some.")
+        raise SidewalkMapperError(
+            f"{layer.path} holds no lines ({layer.unusable} empty or malformed). Give a network "
+            "that has some."
+        )
     stated = layer.features.crs
     west, south, east, north = shapely.total_bounds(layer.shapes(LONLAT))
     if east - west > WIDEST_DEG or max(-west, east) > 180 or max(-south, north) > 90:

@@ -79,12 +79,17 @@ def _plain(values: Any) -> pyarrow.Array:
     if types.is_floating(values.type):
         return pyarrow.compute.if_else(pyarrow.compute.is_finite(values), values, None)
     if types.is_nested(values.type):
-        text = [
-            None if one is None else json.dumps(one, ensure_ascii=False, default=str)
-            for one in values.to_pylist()
-        ]
-        return pyarrow.array(text, pyarrow.string())
+        return pyarrow.array(map(_as_text, values.to_pylist()), pyarrow.string())
     if types.is_binary(values.type) or types.is_large_binary(values.type):
         return pyarrow.array([one and one.hex() for one in values.to_pylist()], pyarrow.string())
     is_kept = types.is_primitive(values.type) and not types.is_null(values.type)
     return values if is_kept else values.cast(pyarrow.string())
+
+
+def _as_text(value: Any) -> str | None:
+    """Where osmnx writes a list for some edges, GDAL makes a list of one for the rest."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)

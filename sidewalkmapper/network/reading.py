@@ -140,7 +140,7 @@ def read_layer(
 
 def _read_with_gdal(path: Path, layer: str, fields: Sequence[str]) -> tuple[Any, Any]:
     def attributes() -> pyarrow.Table:
-        with unparsed(path) as file:
+        with unparsed(path) as file, warnings.catch_warnings(action="ignore"):
             return pyogrio.read_arrow(file, layer, read_geometry=False)[1]
 
     with unparsed(path) as file, warnings.catch_warnings(action="ignore"):

@@ -130,6 +130,26 @@ def test_opensidewalks_is_valid_and_crosses_from_kerb_to_kerb(traced, awkward, t
     assert edges[edges.footway != "sidewalk"]["length"].tolist() == [1.5, 9, 1.5]
 
 
+def test_steps_stay_steps_in_a_file_from_osmnx_that_mixes_words_and_lists(tmp_path):
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"highway": highway},
+            "geometry": {
+                "type": "LineString",
+                "coordinates": [[-71, 42], [-71.001, 42 + at / 999]],
+            },
+        }
+        for at, highway in enumerate(["path", ["footway", "steps"]])
+    ]
+    (tmp_path / "in.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    path = convert(tmp_path / "in.geojson", tmp_path / "out.zip").path
+    edges = geopandas.read_file(f"/vsizip/{path}/sidewalks.edges.geojson")
+    assert (edges.highway.tolist(), edges["ext:highway"][0]) == (["footway", "steps"], "path")
+
+
 def test_the_validator_can_fail(traced, tmp_path):
     good = zipfile.ZipFile(convert(traced, tmp_path / "good.zip").path)
     with zipfile.ZipFile(tmp_path / "bad.zip", "w") as bad:
