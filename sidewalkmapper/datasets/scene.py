@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,7 +15,10 @@ from sidewalkmapper.network.graph import Graph
 
 @dataclass(frozen=True)
 class Scene:
-    """`paths` is in metres from the top left corner, x right and y down."""
+    """`paths` and `roads` are in metres from the top left corner, x right and y down.
+
+    `roads` is None where the street centrelines are not known.
+    """
 
     name: str
     rgb: Pixels
@@ -22,6 +26,7 @@ class Scene:
     pixel_m: float
     paths: Graph
     synthetic: bool = False
+    roads: Graph | None = None
 
     @property
     def box(self) -> shapely.Polygon:
@@ -31,8 +36,11 @@ class Scene:
     def part(self, top: int, left: int, height: int, width: int) -> "Scene":
         where = np.s_[top : top + height, left : left + width]
         part = replace(self, rgb=self.rgb[where].copy(), valid=self.valid[where].copy())
-        moved = self.paths.moved(self.paths.xy - np.array([left, top]) * self.pixel_m)
-        return replace(part, paths=moved.clipped(part.box))
+        corner = np.array([left, top]) * self.pixel_m
+        paths = self.paths.moved(self.paths.xy - corner).clipped(part.box)
+        return replace(
+            part, paths=paths, roads=self.roads and self.roads.moved(self.roads.xy - corner)
+        )
 
     def true_seed(self, rng: np.random.Generator) -> Floats:
         """The paper's start: one true vertex, or none if there is no path."""
@@ -43,16 +51,20 @@ class Scene:
 
     def save(self, path: Path) -> None:
         paths = self.paths
+        roads: dict[str, Any] = {"roads": self.roads.ends} if self.roads else {}
         np.savez_compressed(
             path, rgb=self.rgb, valid=self.valid, pixel_m=self.pixel_m,
-            xy=paths.xy, segments=paths.segments, kind=paths.kind,
+            xy=paths.xy, segments=paths.segments, kind=paths.kind, **roads,
         )  # fmt: skip
 
     @classmethod
     def load(cls, path: Path) -> "Scene":
         with np.load(path) as file:
             paths = Graph.of(file["xy"], file["segments"], file["kind"])
-            return cls(path.stem, file["rgb"], file["valid"], float(file["pixel_m"]), paths)
+            scene = cls(path.stem, file["rgb"], file["valid"], float(file["pixel_m"]), paths)
+            if "roads" not in file:
+                return scene
+            return replace(scene, roads=Graph.of(file["roads"], np.arange(file["roads"].size // 2)))
 
 
 def fingerprint(scenes: Sequence[Scene]) -> str:

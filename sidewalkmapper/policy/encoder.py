@@ -24,11 +24,15 @@ ORIENTATIONS = (
 
 
 class Maps(NamedTuple):
-    """Logits, with a cell every 4 pixels; `heat` has one every 2."""
+    """Logits, with a cell every 4 pixels; `heat` has one every 2, and `road` one every 8.
+
+    Only training reads `road`. Learning where the streets run helps to find their sidewalks.
+    """
 
     heat: Tensor
     heading: Tensor
     kind: Tensor
+    road: Tensor | None = None
 
 
 def normalise(rgb: Tensor, valid: Tensor) -> Tensor:
@@ -82,15 +86,20 @@ class Encoder(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(wide, width, 1) for width, wide in pairwise(widths))
         self.out = nn.Conv2d(widths[0], 4 + HEADINGS + len(KINDS), 3, padding=1)
         nn.init.constant_(self.out.get_parameter("bias"), -3.0)
+        self.road = nn.Conv2d(widths[1], 1, 1) if config.sees_roads else None
+        if self.road:
+            nn.init.constant_(self.road.get_parameter("bias"), -2.0)
 
     def forward(self, image: Tensor) -> Maps:
         levels = self.backbone(image)
         top = self.blend[-1](self.lateral[-1](levels[-1]).relu_()).relu_()
         for level in reversed(range(len(levels) - 1)):
-            above = functional.interpolate(self.narrow[level](top), scale_factor=2.0)
+            coarser = top
+            above = functional.interpolate(self.narrow[level](coarser), scale_factor=2.0)
             top = self.blend[level](above.add_(self.lateral[level](levels[level])).relu_()).relu_()
         heat, heading, kind = self.out(top).float().split([4, HEADINGS, len(KINDS)], dim=1)
-        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind)
+        road = self.road(coarser).float()[:, 0] if self.road else None
+        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, road)
 
     def averaged(self, image: Tensor, looks: int) -> Maps:
         """The mean chances over several orientations of the image, as logits."""
@@ -99,10 +108,8 @@ class Encoder(nn.Module):
         totals: list[Tensor | int] = [0, 0, 0]
         for swapped, flips in ORIENTATIONS[:looks]:
             turned = (image.mT if swapped else image).flip(flips)
-            maps = [
-                one.flip(flips)
-                for one in self(turned.contiguous(memory_format=torch.channels_last))
-            ]
+            seen = self(turned.contiguous(memory_format=torch.channels_last))
+            maps = [one.flip(flips) for one in (seen.heat, seen.heading, seen.kind)]
             heat, heading, kind = (one.mT for one in maps) if swapped else maps
             # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
             bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)

@@ -73,12 +73,13 @@ class FastPolicy(Policy):
         if height % STRIDE_PX or width % STRIDE_PX:
             image = functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
         with fast_precision(self.device):
-            heat, heading, kind = self.encoder.averaged(image, looks)
+            heat, heading, kind, road = self.encoder.averaged(image, looks)
         rows, columns = valid[:, ::4, ::4].shape[1:]
         return Maps(
             heat[:, : (height + 1) // 2, : (width + 1) // 2],
             heading[..., :rows, :columns],
             kind[..., :rows, :columns],
+            None if road is None else road[:, : rows // 2, : columns // 2],
         )
 
     @torch.no_grad()

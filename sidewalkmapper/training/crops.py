@@ -7,7 +7,9 @@ import numpy as np
 
 from sidewalkmapper.arrays import Floats
 from sidewalkmapper.datasets.scene import Scene
+from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.training.photometric import (
+    add_grain,
     add_shadows,
     add_trees,
     change_camera,
@@ -25,6 +27,7 @@ class CropSampler:
     def __init__(self, scenes: Sequence[Scene], synthetic_share: float, augment: bool) -> None:
         self.scenes, self.augment = scenes, augment
         self.paths = [scene.paths.densified(4.0) for scene in scenes]
+        self.roads = [scene.roads and scene.roads.densified(8.0) for scene in scenes]
         self.ground = [
             (np.argwhere(scene.valid[::8, ::8])[:, ::-1] * 8 + 0.5) * scene.pixel_m
             for scene in scenes
@@ -38,11 +41,12 @@ class CropSampler:
             worth[synthetic] *= synthetic_share / worth[synthetic].sum()
             worth[~synthetic] *= (1 - synthetic_share) / worth[~synthetic].sum()
         self.chance = worth / worth.sum()
+        self.pathless = [s for s in scenes if not s.synthetic and not s.paths.length_m]
         self.canopy = harvest_canopy(scenes, np.random.default_rng(0)) if augment else []
 
     def draw(self, size_m: float, rng: np.random.Generator) -> Scene:
         index = int(rng.choice(len(self.scenes), p=self.chance))
-        scene, paths = self.scenes[index], self.paths[index]
+        scene, roads = self.scenes[index], self.roads[index]
         size_px = round(size_m / scene.pixel_m)
         to_crop = self._place(index, size_m, rng)
         # OpenCV counts from the middle of the first pixel, and we count from its corner.
@@ -51,8 +55,8 @@ class CropSampler:
         shape = (size_px, size_px)
         rgb = cv2.warpAffine(scene.rgb, warp, shape, flags=cv2.INTER_LINEAR)
         valid = cv2.warpAffine(scene.valid.view(np.uint8), warp, shape, flags=cv2.INTER_NEAREST)
-        paths = paths.moved(paths.xy @ to_crop[:, :2].T + to_crop[:, 2])
-        paths = paths.keep((np.abs(paths.ends - size_m / 2) < size_m / 2 + 6).all(axis=(1, 2)))
+        paths = _in_crop(self.paths[index], to_crop, size_m, 6)
+        roads = roads and _in_crop(roads, to_crop, size_m, 16)
         if self.augment:
             if self.canopy and rng.random() < 0.3:
                 rgb = add_trees(rgb, paths.xy / scene.pixel_m, self.canopy, rng)
@@ -60,7 +64,12 @@ class CropSampler:
                 dx, dy = np.diff(rng.choice(paths.ends), axis=0)[0] if paths.length_m else (1, 0)
                 rgb = add_shadows(rgb, float(np.degrees(np.arctan2(dy, dx))), rng)
             rgb = change_camera(rgb, rng)
-        return Scene(scene.name, np.asarray(rgb), valid > 0, scene.pixel_m, paths, scene.synthetic)
+            grains = [one for one in self.pathless if min(one.valid.shape) >= size_px]
+            if scene.synthetic and grains:
+                rgb = add_grain(rgb, grains[rng.integers(len(grains))], rng)
+        return Scene(
+            scene.name, np.asarray(rgb), valid > 0, scene.pixel_m, paths, scene.synthetic, roads
+        )
 
     def _place(self, index: int, size_m: float, rng: np.random.Generator) -> Floats:
         """The affine map from the scene's metres to a crop's."""
@@ -82,3 +91,8 @@ class CropSampler:
             turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
             turn = turn * [rng.choice([-1, 1]), 1] * np.exp(rng.uniform(-0.22, 0.22))
         return np.column_stack([turn, size_m / 2 - turn @ centre])
+
+
+def _in_crop(graph: Graph, to_crop: Floats, size_m: float, margin_m: float) -> Graph:
+    graph = graph.moved(graph.xy @ to_crop[:, :2].T + to_crop[:, 2])
+    return graph.keep((np.abs(graph.ends - size_m / 2) < size_m / 2 + margin_m).all(axis=(1, 2)))

@@ -10,10 +10,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from sidewalkmapper.arrays import Floats
 from sidewalkmapper.datasets.scene import Scene
-from sidewalkmapper.network.graph import KINDS
+from sidewalkmapper.network.graph import KINDS, Graph
 from sidewalkmapper.policy.encoder import HEADINGS, Maps
 
 HEAT_SIGMA_M = 0.9
+ROAD_SIGMA_M = 3.0
 SPLAT_SIGMA_CELLS = 1.1
 SPLAT_SPACING_M = 0.25
 SUBPIXEL_BITS = 4
@@ -21,12 +22,23 @@ SUBPIXEL_BITS = 4
 
 def heat_target(scene: Scene) -> Floats:
     """A Gaussian ridge along each centreline, with a cell every 2 pixels."""
-    blank = np.ones(scene.valid.shape, np.uint8)
-    ends = np.rint((scene.paths.ends / scene.pixel_m - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
+    return _ridge(scene.paths, scene.valid.shape, scene.pixel_m, HEAT_SIGMA_M)
+
+
+def road_target(scene: Scene) -> Floats:
+    """The same for the streets, with a cell every 8 pixels."""
+    shape = tuple(side // 8 * 2 for side in scene.valid.shape)
+    return _ridge(scene.roads or Graph.empty(), shape, scene.pixel_m * 4, ROAD_SIGMA_M)
+
+
+def _ridge(lines: Graph, shape: tuple[int, ...], cell_m: float, sigma_m: float) -> Floats:
+    """Drawn on cells of `cell_m`, and given on cells twice as large."""
+    blank = np.ones(shape, np.uint8)
+    ends = np.rint((lines.ends / cell_m - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
     cv2.polylines(blank, list(ends), False, (0,), shift=SUBPIXEL_BITS)
-    away_m = np.minimum(cv2.distanceTransform(blank, cv2.DIST_L2, 5), 99) * scene.pixel_m
+    away_m = np.minimum(cv2.distanceTransform(blank, cv2.DIST_L2, 5), 99) * cell_m
     away_m = cv2.resize(away_m, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return np.exp(-0.5 * (np.minimum(away_m, 6) / HEAT_SIGMA_M) ** 2)
+    return np.exp(-0.5 * np.minimum(away_m / sigma_m, 6) ** 2)
 
 
 def class_targets(scene: Scene) -> Floats:
@@ -48,7 +60,7 @@ def class_targets(scene: Scene) -> Floats:
 
 
 def map_loss(maps: Maps, scenes: Sequence[Scene]) -> Tensor:
-    """Cross-entropy and Dice on the heat, and cross-entropy on headings and kinds."""
+    """Cross-entropy and Dice on the heat, and cross-entropy on headings, kinds and roads."""
 
     def batch(arrays: list[Floats]) -> Tensor:
         return torch.from_numpy(np.stack(arrays)).to(maps.heat.device, torch.float32)
@@ -60,9 +72,14 @@ def map_loss(maps: Maps, scenes: Sequence[Scene]) -> Tensor:
     seen = maps.heat.sigmoid() * valid
     dice = 1 - (2 * (seen * heat).sum() + 20) / (seen.square().sum() + heat.square().sum() + 20)
     kind = kind * coarse
-    return (
+    loss = (
         4 * cross_entropy(maps.heat, heat, valid)
         + dice
         + 8 * cross_entropy(maps.heading, heading, coarse)
         - 0.25 * (maps.kind.log_softmax(dim=1) * kind).sum() / (kind.sum() + 100)
     )
+    if maps.road is None:
+        return loss
+    is_known = batch([np.full((1, 1), scene.roads is not None, np.float32) for scene in scenes])
+    road = batch([road_target(scene) for scene in scenes])
+    return loss + cross_entropy(maps.road, road, is_known * valid[:, 3::4, 3::4])

@@ -9,6 +9,7 @@ from sidewalkmapper.arrays import Floats, Pixels
 from sidewalkmapper.datasets.scene import Scene
 
 CROWN_PX = 56
+GRAIN_PX = 15
 GREY = np.array([0.299, 0.587, 0.114])
 
 
@@ -54,6 +55,18 @@ def add_trees(
         under = padded[row : row + CROWN_PX, column : column + CROWN_PX]
         under[:] = under * (1 - alpha) + canopy[int(rng.integers(len(canopy)))] * alpha
     return np.ascontiguousarray(padded[CROWN_PX * 2 : -CROWN_PX * 2, CROWN_PX * 2 : -CROWN_PX * 2])
+
+
+def add_grain(rgb: Pixels, real: Scene, rng: np.random.Generator) -> Pixels:
+    """Lay the fine detail of a real picture over a painted one, which is too clean without it."""
+    size = len(rgb)
+    row, column = rng.integers(np.array(real.valid.shape) - size + 1)
+    where = np.s_[row : row + size, column : column + size]
+    patch, blur = real.rgb[where], (GRAIN_PX, GRAIN_PX)
+    detail = cv2.subtract(patch, cv2.blur(patch, blur), dtype=cv2.CV_16S)
+    detail *= cv2.erode(real.valid[where].view(np.uint8), np.ones(blur))[..., None]
+    amount = rng.uniform(0.15, 0.6)
+    return cv2.addWeighted(rgb.astype(np.int16), 1, detail, amount, 0, dtype=cv2.CV_8U)
 
 
 def add_shadows(rgb: Pixels, heading_deg: float, rng: np.random.Generator) -> Pixels:

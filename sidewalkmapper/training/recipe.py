@@ -56,8 +56,8 @@ class GrpoSettings(Schedule):
 class DataSettings(Settings):
     augment: bool = True
     doubt: float = Field(default=2.5, ge=0)
-    synthetic_scenes: int = Field(default=48, ge=0)
-    synthetic_share: float = Field(default=0.12, ge=0, lt=1)
+    synthetic_scenes: int = Field(default=400, ge=0)
+    synthetic_share: float = Field(default=0.3, ge=0, lt=1)
     true_seeds: bool = False
     seeded_val_scenes: int = Field(default=64, ge=1)
 
@@ -66,11 +66,11 @@ class Recipe(Settings):
     seed: int = Field(default=0, ge=0)
     pretrained: bool = True
     stages: tuple[Stage, ...] = Field(default=("pre", "local"), min_length=1)
-    policy: PolicyConfig = PolicyConfig()
+    policy: PolicyConfig = PolicyConfig(activation="hardswish", sees_roads=True)
     rollout: RolloutSettings = RolloutSettings()
     data: DataSettings = DataSettings()
     maps: MapsSettings = MapsSettings(
-        epochs=24, steps=600, scenes=12, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
+        epochs=24, steps=550, scenes=16, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
     )
     pre: ImitationSettings = ImitationSettings(
         epochs=2, steps=750, scenes=6, learning_rate=3e-3, optimiser="muon"

@@ -103,7 +103,7 @@ def _pond_or_pitch(plan: Plan, lawns: Any) -> None:
 def sports_ground(plan: Plan, ground: Any) -> None:
     rng, paint = plan.rng, plan.painter
     for place, heading in plan.along(ground.buffer(-16).boundary, rng.uniform(20, 45)):
-        surface = rng.choice([(70, 120, 90), (160, 85, 70), (70, 100, 150), SAND])
+        surface = rng.choice(np.array([(70, 120, 90), (160, 85, 70), (70, 100, 150), SAND]))
         paint.fill(paint.rectangle(place, heading, 17, 31) & ground, surface)
         for size_m in ((11, 24), (8, 13)):
             paint.stroke(paint.rectangle(place, heading, *size_m).exterior & ground, 0.15, PAINT)
@@ -115,7 +115,7 @@ def field(plan: Plan, ground: Any) -> None:
     rng, heading = plan.rng, plan.any_heading()
     if ground.is_empty:
         return
-    soil, crop = rng.choice([*LAWNS, SAND], 2) * rng.uniform(0.7, 1.2, (2, 1))
+    soil, crop = rng.choice(np.array([*LAWNS, SAND]), 2) * rng.uniform(0.7, 1.2, (2, 1))
     plan.painter.fill(ground, soil)
     gap_m = rng.uniform(1.5, 5)
     for place in ground.centroid.coords[0] + np.outer(np.arange(-80, 80, gap_m), heading):

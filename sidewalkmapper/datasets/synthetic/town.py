@@ -23,14 +23,17 @@ def synthetic_scene(
 ) -> Scene:
     """`plain` keeps to an ordinary suburb. Otherwise styles vary, and some are hard to read."""
     plan = Plan(seed, size_m, pixel_m, plain)
-    _build(plan)
+    roads = Graph.from_lines(_build(plan))
     rgb = plan.painter.finish()
     paths = Graph.from_lines([line for line, _ in plan.paths], [kind for _, kind in plan.paths])
     paths = join_loose_ends(paths).clipped(shapely.box(0, 0, size_m, size_m))
-    return Scene(f"synthetic-{seed}", rgb, np.ones(rgb.shape[:2], bool), pixel_m, paths, True)
+    return Scene(
+        f"synthetic-{seed}", rgb, np.ones(rgb.shape[:2], bool), pixel_m, paths, True, roads
+    )
 
 
-def _build(plan: Plan) -> None:
+def _build(plan: Plan) -> list[Any]:
+    """Gives the streets' centrelines."""
     rng, paint, style = plan.rng, plan.painter, plan.style
     streets = _streets(plan)
     ground = shapely.box(-90, -90, plan.size_m + 90, plan.size_m + 90)
@@ -51,6 +54,7 @@ def _build(plan: Plan) -> None:
         for place, heading in plan.along(block.buffer(1.2).exterior, 6.2):
             if rng.random() < style.parked and not crossings.dwithin(shapely.Point(place), 8):
                 paint.car(place, heading, rng.choice(CARS))
+    return streets
 
 
 def _streets(plan: Plan) -> list[Any]:
