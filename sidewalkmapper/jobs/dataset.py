@@ -92,6 +92,8 @@ def dataset(
         credit = joined_credits(imagery.attribution, credit)
         draft = Path(scratch) / "dataset"
         _write(draft, blocks, ground, labels, pixel_m, credit)
+        if out.exists():
+            out.rmdir()
         draft.replace(out)
     uses = {use: blocks[blocks["use"] == use] for use in (TRAIN, VAL, INCOMPLETE)}
     return DatasetResult(

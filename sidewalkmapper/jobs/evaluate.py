@@ -1,8 +1,8 @@
 """`eval`: the scores of a model, or of any line layer, on labelled sites."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.evaluation.overlap import near
 from sidewalkmapper.evaluation.report import Tallies, compare, summarise
-from sidewalkmapper.evaluation.scores import tally
+from sidewalkmapper.evaluation.scores import Tally, tally
 from sidewalkmapper.export.picture import write_picture
 from sidewalkmapper.files import atomic, check_output
 from sidewalkmapper.network.graph import Graph
@@ -68,25 +68,20 @@ def evaluate(
         settings = settings.changed({"top_k": top_k, "restarts": restarts})
         models = [model or "default", *([against] if against else [])]
         predictors = [_model_predictor(one, protocol, settings, roads, device) for one in models]
-    tallies: list[Tallies] = [defaultdict(dict) for _ in predictors]
+    tallies: list[Tallies] = [{} for _ in predictors]
     skipped = 0
     for done, opener in enumerate(openers, 1):
-        site = opener()
-        skipped += site is None
-        if site:
+        if site := opener():
             notes += [f"{site.name}: {note}" for note in site.notes]
             # Two splits may each have a site of the same name.
-            name = site.name if site.name not in tallies[0] else f"{site.name} ({done})"
-            for scene in _scenes(site, protocol):
-                key = scene.name.replace(site.name, name, 1)
-                truth = scene.paths.clipped(scene.area)
-                for predictor, kept in zip(predictors, tallies, strict=True):
-                    graphs = [predictor(scene, seed).clipped(scene.area) for seed in range(runs)]
-                    kept[name][key] = [tally(graph, truth, scene.cells) for graph in graphs]
-                    if maps_folder and kept is tallies[0]:
-                        _draw_errors(
-                            maps_folder / f"{key.replace('/', '-')}.png", scene, graphs[0], truth
-                        )
+            if site.name in tallies[0]:
+                site = replace(site, name=f"{site.name} ({done})")
+            for predictor, kept, folder in zip(
+                predictors, tallies, (maps_folder, None), strict=False
+            ):
+                if scored := _score_site(site, protocol, predictor, runs, folder):
+                    kept[site.name] = scored
+        skipped += site is None
         if progress:
             progress(done, len(openers))
     if not tallies[0]:
@@ -114,6 +109,21 @@ def evaluate(
         with atomic(Path(json_file)) as draft:
             draft.write_text(json.dumps(report, indent=1) + "\n")
     return report
+
+
+def _score_site(
+    site: Site, protocol: Protocol, predictor: Predictor, runs: int, maps_folder: Path | None
+) -> dict[str, list[Tally]]:
+    """For each scene, a tally for each run."""
+    scored = {}
+    for scene in _scenes(site, protocol):
+        truth = scene.paths.clipped(scene.area)
+        graphs = [predictor(scene, seed).clipped(scene.area) for seed in range(runs)]
+        scored[scene.name] = [tally(graph, truth, scene.cells) for graph in graphs]
+        if maps_folder:
+            picture = maps_folder / f"{scene.name.replace('/', '-')}.png"
+            _draw_errors(picture, scene, graphs[0], truth)
+    return scored
 
 
 def _choose_split(folder: Path, split: str | None) -> list[Callable[[], Site | None]]:

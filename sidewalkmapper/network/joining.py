@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Bools, Ints
+from sidewalkmapper.arrays import Ints
 from sidewalkmapper.network.graph import Graph, groups
 
 ABSORB_SPACING_M = 1.0
@@ -30,11 +30,10 @@ def join_loose_ends(graph: Graph, within_m: float = 0.1) -> Graph:
     return merge_pairs(graph.split(segment, fraction), np.column_stack([vertex, cuts]))
 
 
-def node_crossings(graph: Graph, is_level: Bools | None = None) -> Graph:
-    """Put a shared vertex wherever two segments cross, unless one is off the ground."""
+def node_crossings(graph: Graph) -> Graph:
+    """Put a shared vertex wherever two segments cross."""
     one, other = shapely.STRtree(graph.lines).query(graph.lines, "crosses")
-    meet = one < other if is_level is None else (one < other) & is_level[one] & is_level[other]
-    one, other = one[meet], other[meet]
+    one, other = one[one < other], other[one < other]
     if not len(one):
         return graph
     segment = np.concatenate([one, other])

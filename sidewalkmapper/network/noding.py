@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network.graph import Graph, is_among
-from sidewalkmapper.network.joining import merge_pairs, node_crossings
+from sidewalkmapper.network.joining import join_loose_ends, merge_pairs, node_crossings
 from sidewalkmapper.network.table import Edges
 
 # OpenStreetMap and OpenSidewalks both refuse a longer line.
@@ -25,7 +25,10 @@ def cut_at_junctions(
     pairs = KDTree(graph.xy[is_end]).query_pairs(ROUNDING_M, output_type="ndarray")
     graph = _snap_loose_ends(merge_pairs(graph, np.flatnonzero(is_end)[pairs]), snap_m)
     if is_level is not None:
-        graph = node_crossings(graph, is_level[graph.kind])
+        on_ground = is_level[graph.kind]
+        level = node_crossings(join_loose_ends(graph.keep(on_ground), ROUNDING_M))
+        graph = Graph.stack([level, graph.keep(~on_ground)]).welded()
+        graph = graph.keep(np.argsort(graph.kind, kind="stable"))
     return lines.reshaped(Edges.of(graph, pins))
 
 

@@ -29,7 +29,7 @@ NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
 KIND_FIELDS = ["kind", "footway", "f_type"]
 KIND_WORDS = {"footway": FOOTWAY, "sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
 LONLAT_TITLES = (("lon", "lng", "long", "longitude", "x"), ("lat", "latitude", "y"))
-OUR_LAYERS = ("edges", "paths")
+OUR_LAYERS = ("edges", "paths", "nodes")
 PARQUET = (".parquet", ".geoparquet")
 
 # Or GDAL leaves an .aux.xml beside each GeoPackage with metadata that it opens.

@@ -23,6 +23,7 @@ from sidewalkmapper.tracing.job import WindowJob
 from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
+from sidewalkmapper.tracing.visibility import is_visible, visible_cells
 from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 from sidewalkmapper.tracing.workers import threads
 
@@ -73,6 +74,23 @@ def by_site(sites, tracer):
         for theirs in SITES.glob(f"*/{site.name}/tile2net.gpkg"):
             found = evaluate(theirs.parent, predictions=theirs)["overall"]
             row("↳ Tile2Net", *(found[name] for name in SHOWN), "", "", "")
+
+
+def by_visibility(sites, tracer):
+    table(
+        "Mean confidence of edges",
+        "In the open",
+        "Mostly under leaves or in deep shadow",
+        "Share of length hidden",
+    )
+    for site in sites:
+        grid = Grid.over(site.crs, site.area.bounds, 0.25, 8)
+        graph = trace_from_image(tracer, site, 0, False).densified(2.0)
+        visible = is_visible(visible_cells(*site.imagery.read(grid)), grid, graph.middles)
+        edge = graph.chains(by_kind=True).of_segment
+        is_hidden = (graph.mean_by(edge, visible) < 0.5)[edge]
+        means = graph.mean_by(is_hidden.astype(int), graph.confidence)
+        row(site.name, *[*means, ""][:2], graph.lengths_m @ is_hidden / graph.length_m)
 
 
 def by_option(sites):
@@ -177,6 +195,7 @@ def main():
     splits = open_splits(SITES, ["test", "val"])
     sites, tracer = splits["test"] + splits["val"], load_tracer("default", at_quality("fast"))
     by_site(sites, tracer)
+    by_visibility(sites, tracer)
     by_option(splits["val"])
     by_damage(sites, tracer)
     by_grid(sites, tracer)

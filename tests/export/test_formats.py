@@ -14,10 +14,11 @@ import pytest
 import shapely
 from PIL import Image
 
-from sidewalkmapper import SidewalkMapperError, convert, view
+from sidewalkmapper import SidewalkMapperError, convert, infer, view
 from sidewalkmapper.export.palette import KIND_COLOURS
+from sidewalkmapper.tracing.windows import WINDOW_M
 from tests.support.programs import in_browser, osw_errors
-from tests.support.town import AWKWARD, CRS, read_network, run_cli, write_shapes
+from tests.support.town import AWKWARD, CRS, north_up, read_network, run_cli, write_shapes
 
 ORIGIN = np.array([329_500, 4_691_000])
 
@@ -75,6 +76,28 @@ def test_a_path_is_not_taken_for_a_url(traced, tmp_path, name):
     assert convert(first.path, tmp_path / "new!/b;c.geojson").edges == first.edges
     assert convert(tmp_path / "new!/b;c.geojson", first.path, overwrite=True).edges == first.edges
     assert len([file for file in tmp_path.rglob("*") if file.is_file()]) == 2
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "parquet", "zip", "osm", "graphml"])
+def test_infer_writes_every_format_from_several_parts_some_of_them_empty(town, tmp_path, suffix):
+    bands = np.pad(town.bands, ((0, 0), (1500, 0), (0, 0)))
+    place = north_up(WINDOW_M * 1030, WINDOW_M * 14660 + 455)
+    image = town.save(tmp_path / "in.tif", bands, transform=place, nodata=0)
+    line = shapely.LineString(np.add([(0, -425), (160, -475)], (place.c, place.f)))
+    known = write_shapes(tmp_path / "known.gpkg", [line], name=[AWKWARD], lanes=[2])
+    result = infer(image, tmp_path / f"a.{suffix}", existing=known, roads=known)
+    assert result.edges > 20
+    if suffix == "zip":
+        assert osw_errors(result.path) == []
+    elif suffix == "osm":
+        assert len(ElementTree.parse(result.path).findall("way")) == result.edges
+    elif suffix == "graphml":
+        graph = osmnx.load_graphml(result.path)
+        assert (len(graph), len(graph.edges)) == (result.nodes, 2 * result.edges)
+    else:
+        assert read_network(result.path).length_m == pytest.approx(
+            sum(result.km.values()) * 1000, rel=1e-4
+        )
 
 
 def test_geoparquet_is_read_by_geopandas(traced, tmp_path):

@@ -9,6 +9,7 @@ import shapely
 from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.network.existing import Existing
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.joining import node_crossings
 from sidewalkmapper.network.noding import cut_at_junctions
 from sidewalkmapper.network.spool import Network
 from sidewalkmapper.network.table import Edges, Settled
@@ -75,6 +76,35 @@ def test_half_a_street_grid_is_completed_over_many_windows(seed):
     assert f1(Graph.stack([part.edges.graph() for part in network.parts()]), truth) > 0.99
 
 
+def scribbles(rng, count, grain_m):
+    """With a coarse grain, many ends, middles and whole segments coincide."""
+    walks = rng.uniform(0, 30, (count, 1, 2)) + rng.normal(0, 7, (count, 4, 2)).cumsum(axis=1)
+    return (walks / grain_m).round() * grain_m + [329_500, 4_691_000]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_tangle_keeps_its_known_lines_and_meets_them_only_at_nodes(seed):
+    rng, grain_m = np.random.default_rng(seed), [1e-3, 1, 5][seed % 3]
+    known = existing(*scribbles(rng, 4, grain_m))
+    traced = node_crossings(lines(*scribbles(rng, 6, grain_m)))
+    network = Network(known.completed([Settled(Edges.of(traced))]))
+    assert_sound(network)
+    new, kept = (part.edges for part in network.parts())
+    assert kept.lengths_m.sum() == pytest.approx(known.edges.lengths_m.sum())
+    assert not shapely.STRtree(kept.graph().lines).query(new.graph().lines, "crosses").size
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_tangle_is_cut_into_edges_that_meet_only_at_nodes(seed):
+    shapes = shapely.linestrings(scribbles(np.random.default_rng(seed), 8, [1e-3, 1, 5][seed % 3]))
+    drawn = Edges.from_lines(shapes, np.zeros(8, int), np.ones(8), {"row": pyarrow.array(range(8))})
+    edges = cut_at_junctions(drawn, 0.5, np.ones(8, bool))
+    assert_sound(Network.of(edges))
+    assert shapely.covers(shapely.buffer(shapes[edges.fields["row"]], 0.71), edges.lines()).all()
+    assert shapely.multilinestrings(edges.lines()).buffer(0.71).covers(shapely.union_all(shapes))
+    assert not shapely.STRtree(edges.graph().lines).query(edges.graph().lines, "crosses").size
+
+
 @pytest.mark.parametrize("half", ["west", "every other line"])
 def test_half_of_a_real_sites_truth_is_kept_and_not_doubled(data, tmp_path, half):
     site = data / "sites/test/boston-public-garden"
@@ -121,6 +151,15 @@ def test_existing_from_openstreetmap_and_then_from_that_output(
     assert again.existing_km == pytest.approx(sum(again.km.values()), rel=0.01)
     assert "ODbL" in json.loads(again.path.read_bytes())["metadata"]["attribution"]
     assert list(geopandas.read_file(again.path)) == list(first)
+
+
+def test_where_openstreetmap_has_nothing_all_is_new(town, clean, trace, server, monkeypatch):
+    server.answer = lambda request: overpass_reply([])
+    monkeypatch.setenv("SIDEWALKMAPPER_OVERPASS_URL", server.url)
+    assert trace(town.image, existing="osm", roads="osm").length_m == pytest.approx(clean.length_m)
+    assert trace.result.notes[:2] == tuple(
+        f"OpenStreetMap has no {n} here." for n in ("roads", "paths")
+    )
 
 
 def test_a_network_somewhere_else_is_an_error(town, trace, tmp_path):

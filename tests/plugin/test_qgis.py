@@ -140,6 +140,23 @@ def test_the_plugin_traces_an_extent_of_tiles_and_loads_the_result(
     assert_same(read_network(tmp_path / "out.gpkg"), clean)
 
 
+def test_each_kind_of_raster_layer_becomes_the_right_source(qgis, town, server):
+    wms = quote(f"{server.url}/wms?map=a&key=b+c", safe="/:?+")
+    layers = [
+        (str(town.image), "gdal"),
+        (f"crs=EPSG:3857&format=image/png&layers=ortho%202023&styles&url={wms}", "wms"),
+        (f"layers=o&styles=default&tileMatrixSet=web&url={server.url}/tiles?", "wms"),
+        (f"format='' layer='' url='{server.url}/rest/MapServer'", "arcgismapserver"),
+    ]
+    (assigned, image), *services = qgis.script("arguments.py", json.dumps(layers))
+    assert ("NAD83" in assigned, image) == (True, str(town.image))
+    assert [words[0].removeprefix(f"--source={server.url}") for words in services] == [
+        "/wms?map=a&key=b+c&SERVICE=WMS&LAYER=ortho+2023",
+        "/tiles?SERVICE=WMTS&LAYER=o",
+        "/rest/MapServer",
+    ]
+
+
 def test_cancel_stops_the_command_and_writes_nothing(qgis, town, tmp_path):
     place = north_up(WINDOW_M * 1030, WINDOW_M * 14660)
     image = town.save(tmp_path / "in.tif", np.tile(town.bands, (1, 8, 8)), transform=place)
