@@ -23,9 +23,9 @@ from sidewalkmapper.tracing.job import WindowJob
 from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
-from sidewalkmapper.tracing.visibility import is_visible, visible_cells
 from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 from sidewalkmapper.tracing.workers import threads
+from sidewalkmapper.training.photometric import CROWN_PX, harvest_canopy
 
 SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
 SHOWN = ("iou", "travsim", "precision", "f1", "routes")
@@ -76,21 +76,25 @@ def by_site(sites, tracer):
             row("↳ Tile2Net", *(found[name] for name in SHOWN), "", "", "")
 
 
-def by_visibility(sites, tracer):
-    table(
-        "Mean confidence of edges",
-        "In the open",
-        "Mostly under leaves or in deep shadow",
-        "Share of length hidden",
-    )
-    for site in sites:
-        grid = Grid.over(site.crs, site.area.bounds, 0.25, 8)
-        graph = trace_from_image(tracer, site, 0, False).densified(2.0)
-        visible = is_visible(visible_cells(*site.imagery.read(grid)), grid, graph.middles)
-        edge = graph.chains(by_kind=True).of_segment
-        is_hidden = (graph.mean_by(edge, visible) < 0.5)[edge]
-        means = graph.mean_by(is_hidden.astype(int), graph.confidence)
-        row(site.name, *[*means, ""][:2], graph.lengths_m @ is_hidden / graph.length_m)
+def by_cover(sites, tracer):
+    """The same ground, before and after a third of it is put under real leaves or deep shadow."""
+    table("Confidence of lines on covered ground", "Before", "Under leaves", "In shadow")
+    rng = np.random.default_rng(0)
+    scenes = [site.scene_on(Grid.over(site.crs, site.area.bounds, 0.25, 4)) for site in sites]
+    crowns = harvest_canopy(scenes, rng)
+    for scene in scenes:
+        height, width = scene.valid.shape
+        rows, columns = height // CROWN_PX + 1, width // CROWN_PX + 1
+        chosen = np.kron(rng.random((rows, columns)) < 1 / 3, np.ones((CROWN_PX, CROWN_PX), bool))
+        covered = chosen[:height, :width]
+        picks = rng.integers(len(crowns), size=(rows, columns))
+        leaves = np.vstack([np.hstack([crowns[at] for at in line]) for line in picks])
+        means = []
+        for cover in (scene.rgb, leaves[:height, :width], scene.rgb // 7):
+            graph = tracer.trace(np.where(covered[..., None], cover, scene.rgb), scene.valid)
+            column, line = (graph.middles * 4).astype(int).T
+            means.append(graph.mean_by(covered[line, column].astype(int), graph.confidence)[1])
+        row(scene.name, *means)
 
 
 def by_option(sites):
@@ -195,7 +199,7 @@ def main():
     splits = open_splits(SITES, ["test", "val"])
     sites, tracer = splits["test"] + splits["val"], load_tracer("default", at_quality("fast"))
     by_site(sites, tracer)
-    by_visibility(sites, tracer)
+    by_cover(sites, tracer)
     by_option(splits["val"])
     by_damage(sites, tracer)
     by_grid(sites, tracer)
