@@ -4,8 +4,9 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Network:
     def __init__(self, settled: Iterable[Settled]) -> None:
         # In the cache, because the system's temporary folder may be held in memory.
         self._file = tempfile.TemporaryFile(dir=cache_part("work"))  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
         self._offsets: list[int] = []
         self._open = NO_NODES
         self._links: list[Ints] = []
@@ -94,6 +95,7 @@ class Network:
         )
         self._offsets.append(self._file.tell())
         pickle.dump(part, self._file)
+        self._file.flush()
         self._open = nodes.keep(stays)
         self._links.append(np.column_stack([piece[here], waiting.piece[there]]))
         self._piece_m += np.bincount(part.component - len(self._piece_m), edges.lengths_m).tolist()
@@ -101,3 +103,9 @@ class Network:
         self.node_count += int(is_new.sum())
         self.kind_m += np.bincount(edges.kind, edges.lengths_m, len(KINDS))
         self.existing_m += float(edges.lengths_m @ ~edges.is_new)
+
+
+def _discard(file: IO[bytes]) -> None:
+    # On a full disk, closing fails again on the write that has already been reported.
+    with suppress(OSError):
+        file.close()

@@ -59,7 +59,7 @@ def test_the_geopackage_keeps_the_contract(town, tmp_path):
             shapely.get_coordinates(shapely.get_point(edges.geometry, end)),
             nodes.loc[edges[column]].get_coordinates(),
         )
-    assert nodes.degree.tolist() == np.bincount([*edges.u, *edges.v])[1:].tolist()
+    assert nodes.sort_index().degree.tolist() == np.bincount([*edges.u, *edges.v])[1:].tolist()
     for node in nodes.index[nodes.degree == 2]:
         meeting = edges[(edges.u == node) | (edges.v == node)]
         assert meeting.kind.is_unique
