@@ -30,6 +30,7 @@ class Schedule(Settings):
 
 class MapsSettings(Schedule):
     average_with_epoch: int = Field(default=10, ge=0)
+    average_with_start: bool = False
     backbone_share: float = Field(default=0.3, ge=0, le=1)
 
 
@@ -83,8 +84,11 @@ PRESETS = {
     "default": Recipe(),
     "adapt": Recipe().changed({
         "stages": ["pre"],
-        "data": {"synthetic_scenes": 12, "synthetic_share": 0.25},
-        "maps": {"epochs": 4, "steps": 150, "scenes": 8, "learning_rate": 4e-4},
+        "data": {"synthetic_scenes": 48, "synthetic_share": 0.25},
+        "maps": {
+            "epochs": 1, "steps": 800, "scenes": 8, "learning_rate": 8e-4,
+            "average_with_start": True,
+        },
         "pre": {"epochs": 1, "steps": 100, "learning_rate": 3e-4},
     }),
     "paper": Recipe(rollout=PAPER_ROLLOUT).changed({

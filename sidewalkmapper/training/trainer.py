@@ -171,9 +171,10 @@ class Trainer:
     def _average_encoders(self, epoch: int) -> None:
         """Late weights overfit. Halfway back to earlier ones, they do better on unseen ground."""
         maps = self.recipe.maps
-        if epoch == maps.average_with_epoch:
+        has_midpoint = 0 < maps.average_with_epoch < maps.epochs and not maps.average_with_start
+        if has_midpoint and epoch == maps.average_with_epoch:
             self.reference.load_state_dict(self.policy.state_dict())
-        elif 0 < maps.average_with_epoch < epoch == maps.epochs:
+        elif epoch == maps.epochs and (has_midpoint or maps.average_with_start):
             for late, early in zip(
                 self.policy.parameters(), self.reference.parameters(), strict=True
             ):

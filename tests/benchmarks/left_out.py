@@ -20,7 +20,7 @@ from tests.benchmarks.quality import SHOWN, row, table
 
 SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
 LEFT_OUT = ("boston", "cambridge")
-ADAPTED_ON = SITES / "train/cambridge-harvard-north"
+ADAPTED_ON = ("cambridge-harvard-north", "boston-common-2021")
 SCORED = ("test/boston-public-garden", "train/boston-common-2021", "val/cambridge-harvard-south")
 SHORT = """
 stages = ["pre"]
@@ -57,8 +57,19 @@ def scenes_of(site):
 
 def scores(model, title):
     for site in SCORED:
-        found = evaluate(SITES / site, model=model)["overall"]
-        row(Path(site).name, title, *(found[name] for name in SHOWN))
+        if Path(site).name not in title:
+            found = evaluate(SITES / site, model=model)["overall"]
+            row(Path(site).name, title, *(found[name] for name in SHOWN))
+
+
+def adapt(model, name, out):
+    began, site = time.monotonic(), SITES / "train" / name
+    dataset(site / "image.tif", out / name, lines=site / "truth.gpkg", keep_all=True)
+    adapted = train(out / name, out / f"adapted-{name}", start_from=model)
+    minutes = (time.monotonic() - began) / 60
+    scores(adapted.model, f"Adapted on {name}")
+    f1 = adapted.before["f1"], adapted.after["f1"]
+    row(f"{name}, held back", f"F1 {f1[0]:.3f}, then {f1[1]:.3f}, in {minutes:.1f} minutes")
 
 
 def main():
@@ -76,15 +87,8 @@ def main():
         row(name, traced.length_m / 1000 / (part.valid.sum() * 0.25**2 / 1e6))
     table("Site", "Model", "IoU", "TravSim", "Precision", "F1", "Routes")
     scores(model, "Left out")
-    if "--no-adapting" in sys.argv:
-        return
-    began = time.monotonic()
-    dataset(ADAPTED_ON / "image.tif", out / "city", lines=ADAPTED_ON / "truth.gpkg", keep_all=True)
-    adapted = train(out / "city", out / "adapted", start_from=model)
-    minutes = (time.monotonic() - began) / 60
-    scores(adapted.model, "Adapted")
-    print(f"\nAdapting took {minutes:.1f} minutes.")
-    print(f"F1 on its held-back part: {adapted.before['f1']:.3f}, then {adapted.after['f1']:.3f}.")
+    for name in ADAPTED_ON:
+        adapt(model, name, out)
 
 
 if __name__ == "__main__":
