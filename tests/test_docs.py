@@ -40,7 +40,8 @@ def desk(town, clean, tmp_path, monkeypatch):
         Path("sites", site).mkdir(parents=True)
         for name in ("image.tif", "truth.gpkg"):
             shutil.copy(town.folder / name, Path("sites", site))
-    shutil.copy(town.image, "ortho.tif")
+    for name in ("ortho.tif", "city.tif"):
+        shutil.copy(town.image, name)
     for name in ("paths.gpkg", "checked.gpkg", "other-tool.gpkg"):
         shutil.copy(town.folder / "clean.gpkg", name)
     write_lines(tmp_path / "city.gpkg", town.truth.keep(town.truth.kind == 0))
