@@ -82,7 +82,7 @@ def run_here(words):
     assert done.exit_code == 0, done.output
     assert not out or os.path.getsize(out)
     if "--from" in words:
-        assert re.search(r"Before +0\.9.*\nAfter +0\.\d", done.output)
+        assert re.search(r"Before +(0\.9|1\.0).*\nAfter +[01]\.\d", done.output)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,7 +11,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from sidewalkmapper.arrays import Bools, Floats, Ints
-from sidewalkmapper.cache import cache_part
+from sidewalkmapper.cache import cache_folder, cache_part
+from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.graph import KINDS, groups, is_among, place_keys
 from sidewalkmapper.network.table import Edges, Settled
 
@@ -94,8 +95,14 @@ class Network:
             nodes.xy[stays],
         )
         self._offsets.append(self._file.tell())
-        pickle.dump(part, self._file)
-        self._file.flush()
+        try:
+            pickle.dump(part, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise SidewalkMapperError(
+                f"Cannot write in {cache_folder()}: {error.strerror}. Check the disk's free "
+                "space, and run again."
+            ) from None
         self._open = nodes.keep(stays)
         self._links.append(np.column_stack([piece[here], waiting.piece[there]]))
         self._piece_m += np.bincount(part.component - len(self._piece_m), edges.lengths_m).tolist()
