@@ -62,7 +62,7 @@ class Output:
             )
         _check_not_in_use(path)
         if chosen is FORMATS["gpkg"]:
-            OldGeoPackage.at(path).check_spared(["review", *(["streets"] if has_streets else [])])
+            OldGeoPackage.at(path).check_spared(has_streets)
         return cls(path, chosen, crs)
 
     def write(self, result: "Map") -> None:

@@ -39,7 +39,7 @@ FROM gpkg_geometry_columns WHERE table_name = :layer
 def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
     """The user's other layers and styles in the file that is replaced are carried over."""
     old = OldGeoPackage.at(replaces)
-    old.check_spared(["review", *(["streets"] if result.streets else [])])
+    old.check_spared(result.streets is not None)
     carried = old.carry_over(draft)
     layers = {
         "edges": (result.edge_rows, "LineString"),

@@ -1,7 +1,6 @@
 """What is ours and what is the user's in a GeoPackage that is about to be replaced."""
 
 import sqlite3
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +49,8 @@ class OldGeoPackage:
         internal = {name for name in tables if name.startswith(("gpkg_", "rtree_", "sqlite_"))}
         return cls(path, ours, tables - ours - internal)
 
-    def check_spared(self, layers: Iterable[str]) -> None:
+    def check_spared(self, has_streets: bool) -> None:
+        layers = MARKED if has_streets else MARKED - {"streets"}
         for name in self.theirs.intersection(layers):
             raise SidewalkMapperError(
                 f"{self.path} has a layer of yours named {name}, which ours would replace. "

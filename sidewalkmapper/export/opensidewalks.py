@@ -16,7 +16,7 @@ from sidewalkmapper.export.geojson import write_collection
 from sidewalkmapper.export.layers import Map, features
 from sidewalkmapper.export.tags import highway_tags, other_values
 from sidewalkmapper.imagery.grid import LONLAT
-from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, groups
+from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, lowest_in_group
 from sidewalkmapper.network.spool import Network, Part
 from sidewalkmapper.network.table import Edges, Settled
 
@@ -87,8 +87,7 @@ def _node_ids(result: Map) -> np.ndarray:
         for edge, places in features(result.edge_rows(LONLAT), DECIMALS)
         if edge["length_m"] < 0.1 and len(_distinct(places)) < 2
     ]
-    group = groups(result.network.node_count + 1, np.array(pairs, int))
-    return np.unique(group, return_index=True)[1][group]
+    return lowest_in_group(result.network.node_count + 1, np.array(pairs, int))
 
 
 def _edges(result: Map, node_id: np.ndarray) -> Iterator[tuple[dict[str, Any], Any]]:

@@ -7,9 +7,11 @@ from sidewalkmapper.export.layers import Map, features
 from sidewalkmapper.export.tags import highway_tags, other_values
 from sidewalkmapper.export.xml_text import DECLARATION, quoted, text
 from sidewalkmapper.imagery.grid import LONLAT
+from sidewalkmapper.network.attributes import STREET_FIELDS
+from sidewalkmapper.network.table import NEW
 
 DECIMALS = 7
-OURS = ("kind", "confidence", "component", "new", "street", "side", "street_id")
+OURS = ("confidence", "component", NEW, *STREET_FIELDS)
 
 
 def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:

@@ -46,10 +46,10 @@ def read_given(seeds: Source, roads: Source, existing: Source, ground: Ground) -
         points = _seeds(read_seeds(seeds), ground, notes)
     if roads is not None:
         layer = osm_highways(ground) if roads == OSM else read_roads(roads)
-        lines = layer.shapes(ground.crs)
-        is_near = shapely.intersects(_surroundings(ground), lines)
+        lines, nearby = layer.shapes(ground.crs), _surroundings(ground)
+        is_near = shapely.intersects(nearby, lines)
         lines, tags = lines[is_near], layer.features[is_near]
-        graph = road_graph(lines, tags).clipped(_surroundings(ground))
+        graph = road_graph(lines, tags).clipped(nearby)
         _check_in_area(graph.length_m > 0, roads, "road", "--roads", notes)
         survey = StreetSurvey.within(named_streets(lines, tags), ground.area)
         notes += layer.notes

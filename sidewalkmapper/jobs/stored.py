@@ -10,7 +10,7 @@ import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.export.layers import Map
-from sidewalkmapper.imagery.grid import LONLAT, utm_zone
+from sidewalkmapper.imagery.grid import LONLAT, is_lonlat, utm_zone
 from sidewalkmapper.limits import WIDEST_DEG
 from sidewalkmapper.network.attributes import STREET_FIELDS, edges_of, is_level
 from sidewalkmapper.network.noding import cut_at_junctions
@@ -47,7 +47,7 @@ def _metric_crs(layer: Layer) -> str:
         )
     stated = layer.features.crs
     west, south, east, north = shapely.total_bounds(layer.shapes(LONLAT))
-    if east - west > WIDEST_DEG or max(-west, east) > 180 or max(-south, north) > 90:
+    if east - west > WIDEST_DEG or not is_lonlat((west, south, east, north)):
         raise SidewalkMapperError(
             f"The lines of {layer.path} run from longitude {west:.0f} to {east:.0f}, and one map "
             f"spans at most {WIDEST_DEG}°. Check its CRS, and look for a stray line."

@@ -47,8 +47,8 @@ def free_names(names: list[str], taken: Collection[str]) -> list[str]:
     """The names, with a prefix on any that is taken. A GeoPackage ignores their case."""
     used, chosen = set(taken), []
     for name in names:
-        others = {other.lower() for other in names if other != name}
         if name.lower() in used:
+            others = {other.lower() for other in names if other != name}
             while name.lower() in used | others:
                 name = PREFIX + name
         used.add(name.lower())

@@ -37,6 +37,12 @@ def groups(count: int, pairs: Ints) -> Ints:
     return connected_components(links, directed=False)[1]
 
 
+def lowest_in_group(count: int, pairs: Ints) -> Ints:
+    """For each of `count` things, the lowest-numbered one that the pairs link it to."""
+    group = groups(count, pairs)
+    return np.unique(group, return_index=True)[1][group]
+
+
 @dataclass(frozen=True)
 class Graph:
     """Lines connect only where they share a vertex. `kind` and `confidence` are per segment."""

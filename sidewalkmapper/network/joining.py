@@ -5,15 +5,14 @@ import shapely
 from scipy.spatial import KDTree
 
 from sidewalkmapper.arrays import Ints
-from sidewalkmapper.network.graph import Graph, groups
+from sidewalkmapper.network.graph import Graph, lowest_in_group
 
 ABSORB_SPACING_M = 1.0
 
 
 def merge_pairs(graph: Graph, pairs: Ints) -> Graph:
     """Make each group of paired vertices into its lowest-numbered one."""
-    group = groups(len(graph.xy), pairs)
-    return graph.merged(np.unique(group, return_index=True)[1][group])
+    return graph.merged(lowest_in_group(len(graph.xy), pairs))
 
 
 def join_loose_ends(graph: Graph, within_m: float = 0.1) -> Graph:

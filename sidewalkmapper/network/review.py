@@ -11,7 +11,7 @@ import shapely
 from sidewalkmapper.network.graph import CROSSING, Graph, is_among
 from sidewalkmapper.network.spool import Network, Part
 
-GAP, ISLAND, DOUBTFUL_CROSSING, HOLE = ISSUES = ("gap", "island", "crossing", "hole")
+GAP, ISLAND, DOUBTFUL_CROSSING, HOLE = ("gap", "island", "crossing", "hole")
 MOST_PLACES = 5000
 WIDEST_GAP_M = 15.0
 DETOUR_M = 75.0

@@ -15,7 +15,7 @@ from sidewalkmapper.network.noding import cut_at_junctions
 from sidewalkmapper.network.table import Edges
 
 SIDES = ("left", "right")
-PRESENT, PARTIAL, NONE, NOT_SEEN, MEDIAN = STATES = (
+PRESENT, PARTIAL, NONE, NOT_SEEN, MEDIAN = (
     "present", "partial", "none", "not seen", "median",
 )  # fmt: skip
 SPACING_M = 4.0
@@ -78,12 +78,12 @@ class StreetSurvey:
         self.segments = segments
         stations = segments.graph_of_rows().densified(SPACING_M)
         self._xy, self._heading = stations.middles, stations.headings
-        self._row, self._length_m = stations.kind, stations.lengths_m
+        self._row = stations.kind
         self._index = KDTree(self._xy)
         nodes = segments.topology
         to_junction_m = KDTree(nodes.xy[nodes.degree > 2]).query(self._xy)[0]
         # A segment that is all junction has only such stations to go by.
-        self._weight = self._length_m * np.where(to_junction_m < JUNCTION_M, 1e-3, 1)
+        self._weight = stations.lengths_m * np.where(to_junction_m < JUNCTION_M, 1e-3, 1)
         self._found, self._crossed, self._seen = np.zeros((3, len(self._xy), 2), bool)
 
     @classmethod
