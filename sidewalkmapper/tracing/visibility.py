@@ -22,6 +22,8 @@ def visible_cells(rgb: Pixels, valid: Bools) -> Bools:
         )
 
     grey, has_imagery = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), valid[::CELL_PX, ::CELL_PX]
+    if not has_imagery.any():
+        return has_imagery
     bright = np.percentile(grey[::CELL_PX, ::CELL_PX][has_imagery], 95)
     red, green, blue = mean(rgb).astype(np.float32).transpose(2, 0, 1)
     # A median, so that the edge of a lawn does not count as rough.

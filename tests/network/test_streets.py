@@ -76,6 +76,12 @@ def test_leaves_and_deep_shadow_hide_the_ground_and_a_lawn_does_not():
     assert visible[4, 4::8].tolist() == [True, True, False, False]
 
 
+def test_a_sliver_of_imagery_between_the_cells_shows_no_ground():
+    valid = np.zeros((64, 64), bool)
+    valid[:, 2:5] = True
+    assert not visible_cells(np.full((64, 64, 3), 99, np.uint8), valid).any()
+
+
 def test_the_streets_layer_follows_the_map_and_its_edits(town, tmp_path):
     paths = town.truth.keep(town.truth.kind == SIDEWALK)
     longest = max(paths.chain_lines(paths.chains()), key=lambda line: line.length)
