@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from sidewalkmapper.cache import cache_part
@@ -29,7 +30,8 @@ class Store:
     ) -> bytes | None:
         """The kept answer, or a fetched one. An empty file keeps None: no such thing."""
         path = self._path(request)
-        if path.exists():
+        # Another thread or run may forget a damaged entry at any moment.
+        with suppress(FileNotFoundError):
             content = path.read_bytes()
             if time.time() - path.stat().st_mtime < (lasts_s if content else ABSENCE_LASTS_S):
                 return content or None
