@@ -13,10 +13,13 @@ def command(
     place: options.Place = None,
 ) -> None:
     """List the built-in imagery sources, or those that cover an area, best first."""
+    from sidewalkmapper.formats.outline import read_outline
+    from sidewalkmapper.geo.where import Where
     from sidewalkmapper.imagery import catalogue
-    from sidewalkmapper.imagery.where import Where
 
-    polygon = Where(bbox, bbox_crs, area, place).polygon_lonlat(catalogue.covered_share)
+    polygon = Where(bbox, bbox_crs, read_outline(area), place).polygon_lonlat(
+        catalogue.covered_share
+    )
     sources = (
         list(catalogue.built_in_sources().values())
         if polygon is None

@@ -12,7 +12,7 @@ import shapely
 from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.grid import LONLAT, project, project_points, utm_zone
+from sidewalkmapper.geo.grid import LONLAT, project, project_points, utm_zone
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph
 

@@ -12,7 +12,8 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.registration import Fit, agreement, register
 from sidewalkmapper.datasets.site import Site
-from sidewalkmapper.imagery.grid import (
+from sidewalkmapper.formats.reading import read_layer
+from sidewalkmapper.geo.grid import (
     LONLAT,
     WEB_MERCATOR,
     is_lonlat,
@@ -22,7 +23,6 @@ from sidewalkmapper.imagery.grid import (
 )
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.reading import read_layer
 from sidewalkmapper.network.roads import STREET
 
 AERIAL = "_aerial.png"

@@ -10,8 +10,8 @@ from rasterio.features import geometry_mask
 
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import join_loose_ends
 

@@ -13,10 +13,10 @@ from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic, unparsed
-from sidewalkmapper.imagery.grid import LONLAT, Grid, project_outline, utm_zone
+from sidewalkmapper.formats.reading import layer_names, read_layer, read_roads
+from sidewalkmapper.geo.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets
 from sidewalkmapper.network.graph import KINDS, Graph
-from sidewalkmapper.network.reading import layer_names, read_layer, read_roads
 from sidewalkmapper.network.roads import road_graph
 from sidewalkmapper.network.table import Edges
 

@@ -8,17 +8,17 @@ import shapely
 
 from sidewalkmapper.datasets.cells import CELL_INSET_M
 from sidewalkmapper.datasets.site import Site
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.table import joined
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.area import trace_area
 from sidewalkmapper.tracing.job import WindowJob
 from sidewalkmapper.tracing.known import Known
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.walk import walk
-from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 from sidewalkmapper.tracing.workers import threads
 
 SCENE_M = 100.0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sidewalkmapper.arrays import Bools, Pixels
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 
 
 class Patch(NamedTuple):

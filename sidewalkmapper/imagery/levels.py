@@ -10,7 +10,7 @@ import numpy as np
 
 from sidewalkmapper.arrays import Bounds, Floats
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.grid import (
+from sidewalkmapper.geo.grid import (
     LONLAT,
     WEB_MERCATOR,
     Grid,

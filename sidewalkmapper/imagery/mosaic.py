@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.geo.grid import LONLAT, Grid, project
 from sidewalkmapper.imagery.bands import white_level
 from sidewalkmapper.imagery.base import Imagery, Patch
-from sidewalkmapper.imagery.grid import LONLAT, Grid, project
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 
 SUFFIXES = {

@@ -12,9 +12,7 @@ from urllib.parse import urlsplit
 import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.catalogue import built_in_sources, choose_source, covered_share
-from sidewalkmapper.imagery.grid import (
+from sidewalkmapper.geo.grid import (
     LONLAT,
     format_bounds,
     is_lonlat,
@@ -22,6 +20,9 @@ from sidewalkmapper.imagery.grid import (
     project_outline,
     utm_zone,
 )
+from sidewalkmapper.geo.where import Where, area_km2, parse_box
+from sidewalkmapper.imagery.base import Imagery
+from sidewalkmapper.imagery.catalogue import built_in_sources, choose_source, covered_share
 from sidewalkmapper.imagery.levels import PLACEHOLDER, TILE_PX, template_levels, web_level
 from sidewalkmapper.imagery.mosaic import open_sheets, share_stretch
 from sidewalkmapper.imagery.raster import RasterHints
@@ -29,7 +30,6 @@ from sidewalkmapper.imagery.remote import RemoteRaster
 from sidewalkmapper.imagery.services import service_levels
 from sidewalkmapper.imagery.tile_folder import folder_template, open_tile_folder
 from sidewalkmapper.imagery.tiles import ServedTiles, Tiled
-from sidewalkmapper.imagery.where import Where, area_km2, parse_box
 from sidewalkmapper.limits import COARSEST_M, MAX_KM2, WIDEST_DEG
 from sidewalkmapper.web import Web, host_of
 

@@ -20,9 +20,7 @@ from rasterio.windows import Window
 
 from sidewalkmapper.arrays import Bounds, Floats
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.bands import Bands
-from sidewalkmapper.imagery.base import Imagery, Patch
-from sidewalkmapper.imagery.grid import (
+from sidewalkmapper.geo.grid import (
     LONLAT,
     Grid,
     ground_resolution_m,
@@ -30,6 +28,8 @@ from sidewalkmapper.imagery.grid import (
     parse_crs,
     project_outline,
 )
+from sidewalkmapper.imagery.bands import Bands
+from sidewalkmapper.imagery.base import Imagery, Patch
 from sidewalkmapper.imagery.resample import Mapping, black_or_white, resample
 
 RIM_SAMPLE_PX = 4

@@ -10,7 +10,7 @@ import rasterio
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.raster import Raster, RasterHints
-from sidewalkmapper.imagery.store import DAY_S, Store, digest
+from sidewalkmapper.imagery.tile_cache import DAY_S, Store, digest
 from sidewalkmapper.web import Web
 
 BLOCK = 2**19

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.geo.grid import Grid, project_points
 from sidewalkmapper.imagery.base import Patch
-from sidewalkmapper.imagery.grid import Grid, project_points
 
 LATTICE = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T
 KERNEL_MARGIN_PX = 4

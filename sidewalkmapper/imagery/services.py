@@ -10,9 +10,9 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.grid import LONLAT, WEB_MERCATOR
+from sidewalkmapper.geo.grid import LONLAT, WEB_MERCATOR
 from sidewalkmapper.imagery.levels import DRAWN_TILE_PX, Level, Tile, template_levels
-from sidewalkmapper.imagery.store import DAY_S, Store
+from sidewalkmapper.imagery.tile_cache import DAY_S, Store
 from sidewalkmapper.web import Web
 
 DESCRIPTION_LASTS_S = 30 * DAY_S

@@ -11,7 +11,7 @@ import shapely
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.imagery.levels import PLACEHOLDER, template_levels
-from sidewalkmapper.imagery.store import digest
+from sidewalkmapper.imagery.tile_cache import digest
 from sidewalkmapper.imagery.tiles import FiledTiles, Tiled
 
 TILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")

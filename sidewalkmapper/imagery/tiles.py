@@ -13,11 +13,11 @@ from PIL import Image, UnidentifiedImageError
 
 from sidewalkmapper.arrays import Pixels
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.base import Imagery, Patch
-from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.imagery.levels import Level, Tile
 from sidewalkmapper.imagery.resample import COLLAR_TOLERANCE, Mapping, resample
-from sidewalkmapper.imagery.store import Store, digest
+from sidewalkmapper.imagery.tile_cache import Store, digest
 from sidewalkmapper.web import CONNECTIONS, Rejected, Transient, Web
 
 # Imagery this much coarser than the model's pixel is as good, at a quarter of the download.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.formats import Output
+from sidewalkmapper.formats.output import Output
 from sidewalkmapper.limits import SNAP_M, WIDEST_SNAP_M
 
 if TYPE_CHECKING:

@@ -14,16 +14,17 @@ import shapely
 from sidewalkmapper.datasets.blocks import INCOMPLETE, TRAIN, VAL, plan_blocks
 from sidewalkmapper.datasets.site_folder import IMAGE, write_truth
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.cog import write_cog
 from sidewalkmapper.files import unparsed
+from sidewalkmapper.formats.outline import read_outline
+from sidewalkmapper.formats.reading import Layer
+from sidewalkmapper.geo.where import Where
+from sidewalkmapper.imagery.cog import write_cog
 from sidewalkmapper.imagery.opening import Ground, ImageryRequest, open_ground
-from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.jobs.credits import joined_credits
 from sidewalkmapper.jobs.known import osm_highways, read_paths
 from sidewalkmapper.limits import MAX_DATASET_KM2
 from sidewalkmapper.network.attributes import edges_of, is_underground
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.reading import Layer
 from sidewalkmapper.network.roads import has
 from sidewalkmapper.network.table import joined
 from sidewalkmapper.osm import OSM, OSM_CREDIT
@@ -69,7 +70,7 @@ def dataset(
     images = [images] if isinstance(images, str | Path) else list(images)
     pixel_m = ModelFile.find("default").policy["pixel_m"]
     request = ImageryRequest(images, source, image_crs, image_bounds, bands)
-    ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
+    ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
     out.parent.mkdir(parents=True, exist_ok=True)
     with (
         closing(ground.imagery) as imagery,
@@ -136,12 +137,12 @@ def _sidewalked_streets(ground: Ground) -> Graph:
 
 
 def _trace(ground: Ground, pixel_m: float, device: str, progress: Progress) -> Graph:
+    from sidewalkmapper.geo.windows import plan_windows
     from sidewalkmapper.tracing.area import trace_area
     from sidewalkmapper.tracing.job import WindowJob
     from sidewalkmapper.tracing.known import Known
-    from sidewalkmapper.tracing.settings import RolloutSettings
+    from sidewalkmapper.tracing.rollout_settings import RolloutSettings
     from sidewalkmapper.tracing.tracer import load_tracer
-    from sidewalkmapper.tracing.windows import plan_windows
     from sidewalkmapper.tracing.workers import threads
 
     job = WindowJob(ground.imagery, load_tracer("default", RolloutSettings(), device), Known())

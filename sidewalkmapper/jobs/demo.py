@@ -6,7 +6,7 @@ from pathlib import Path
 from sidewalkmapper.datasets.site_folder import write_image
 from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.files import check_output
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.jobs.infer import infer
 from sidewalkmapper.jobs.summary import InferResult
 

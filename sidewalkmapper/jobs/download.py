@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.cog import write_cog
 from sidewalkmapper.files import check_output
+from sidewalkmapper.formats.outline import read_outline
+from sidewalkmapper.geo.where import Where
+from sidewalkmapper.imagery.cog import write_cog
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.limits import MAX_KM2
 from sidewalkmapper.policy.model_file import ModelFile
 
@@ -43,7 +44,7 @@ def download(
         raise SidewalkMapperError(f"{out.name} will be a GeoTIFF. End its name in .tif.")
     pixel_m = ModelFile.find("default").policy["pixel_m"]
     request = ImageryRequest(source=source, max_km2=max_km2, allow_coarse=allow_coarse)
-    ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
+    ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
     with closing(ground.imagery) as imagery:
         nodata_share = write_cog(out, ground, pixel_m, progress)
     notes = ground.notes

@@ -13,11 +13,11 @@ from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.evaluation.overlap import near
 from sidewalkmapper.evaluation.report import Tallies, compare, summarise
 from sidewalkmapper.evaluation.scores import Tally, tally
-from sidewalkmapper.export.picture import write_picture
 from sidewalkmapper.files import atomic, check_output
+from sidewalkmapper.formats.picture import write_picture
+from sidewalkmapper.formats.reading import read_layer
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.reading import read_layer
-from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings, at_quality
+from sidewalkmapper.tracing.rollout_settings import PAPER_ROLLOUT, RolloutSettings, at_quality
 
 Protocol = Literal["proposed", "paper"]
 Predictor = Callable[[Site, int], Graph]

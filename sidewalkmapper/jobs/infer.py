@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.formats import Output, check_preview
+from sidewalkmapper.formats.outline import read_outline
+from sidewalkmapper.formats.output import Output, check_preview
+from sidewalkmapper.geo.where import Where
+from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.jobs.credits import joined_credits
 from sidewalkmapper.limits import MAX_KM2
 from sidewalkmapper.policy.model_file import ModelFile
-from sidewalkmapper.tracing.settings import at_quality
-from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
+from sidewalkmapper.tracing.rollout_settings import at_quality
 
 if TYPE_CHECKING:
     from sidewalkmapper.jobs.summary import InferResult
@@ -67,7 +68,7 @@ def infer(
     if scheduler and not find_spec("distributed"):
         raise SidewalkMapperError("--scheduler needs Dask. Run: pip install 'dask[distributed]'")
     pixel_m = model_file.policy["pixel_m"]
-    ground = open_ground(request, Where(bbox, bbox_crs, area, place), pixel_m)
+    ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
     with closing(ground.imagery) as imagery:
         settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
         from sidewalkmapper.jobs.known import read_given
@@ -79,7 +80,7 @@ def infer(
             imagery.prefetch(window.grid)
 
         # Torch takes seconds to import, so mistakes are reported, and downloads begin, before it.
-        from sidewalkmapper.export.preview import write_preview
+        from sidewalkmapper.formats.preview import write_preview
         from sidewalkmapper.jobs.mapping import make_map
         from sidewalkmapper.jobs.summary import summarise
         from sidewalkmapper.tracing.job import WindowJob

@@ -9,19 +9,19 @@ import pyarrow
 import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.grid import LONLAT, project
+from sidewalkmapper.formats.reading import Layer, read_layer, read_roads, read_seeds
+from sidewalkmapper.geo.grid import LONLAT, project
+from sidewalkmapper.geo.windows import MARGIN_M
 from sidewalkmapper.imagery.opening import Ground
 from sidewalkmapper.network.attributes import STREET_FIELDS, edges_of
 from sidewalkmapper.network.existing import Existing
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.noding import cut_at_junctions
-from sidewalkmapper.network.reading import Layer, read_layer, read_roads, read_seeds
 from sidewalkmapper.network.roads import is_footpath, named_streets, road_graph
 from sidewalkmapper.network.streets import StreetSurvey
 from sidewalkmapper.network.table import NEW
 from sidewalkmapper.osm import OSM, OSM_CREDIT, highways_around
 from sidewalkmapper.tracing.known import Known
-from sidewalkmapper.tracing.windows import MARGIN_M
 
 Source = str | Path | None
 

@@ -5,7 +5,8 @@ from functools import partial
 
 import shapely
 
-from sidewalkmapper.export.layers import Map
+from sidewalkmapper.formats.layers import Map
+from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.opening import Ground
 from sidewalkmapper.jobs.known import Given
 from sidewalkmapper.network.spool import Network
@@ -14,7 +15,6 @@ from sidewalkmapper.tracing.area import trace_area
 from sidewalkmapper.tracing.job import Traced
 from sidewalkmapper.tracing.resume import SavedWindows
 from sidewalkmapper.tracing.visibility import is_visible
-from sidewalkmapper.tracing.windows import Window
 from sidewalkmapper.tracing.workers import Workers
 
 

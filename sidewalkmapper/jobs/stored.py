@@ -9,12 +9,12 @@ import pyarrow
 import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.layers import Map
-from sidewalkmapper.imagery.grid import LONLAT, is_lonlat, utm_zone
+from sidewalkmapper.formats.layers import Map
+from sidewalkmapper.formats.reading import Layer, layer_names, read_layer
+from sidewalkmapper.geo.grid import LONLAT, is_lonlat, utm_zone
 from sidewalkmapper.limits import WIDEST_DEG
 from sidewalkmapper.network.attributes import STREET_FIELDS, edges_of, is_level
 from sidewalkmapper.network.noding import cut_at_junctions
-from sidewalkmapper.network.reading import Layer, layer_names, read_layer
 from sidewalkmapper.network.spool import Network
 from sidewalkmapper.network.streets import SIDES, Streets, StreetSurvey
 from sidewalkmapper.network.table import Edges

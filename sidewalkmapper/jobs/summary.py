@@ -6,8 +6,8 @@ from pathlib import Path
 
 import shapely
 
-from sidewalkmapper.export.layers import Map
-from sidewalkmapper.imagery.grid import LONLAT, format_bounds, project
+from sidewalkmapper.formats.layers import Map
+from sidewalkmapper.geo.grid import LONLAT, format_bounds, project
 from sidewalkmapper.network.graph import KINDS
 
 

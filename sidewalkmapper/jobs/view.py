@@ -5,15 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sidewalkmapper.export.formats import check_preview, is_webpage
-from sidewalkmapper.export.picture import picture_grid
-from sidewalkmapper.export.preview import write_preview
-from sidewalkmapper.export.webpage import LONGEST_SIDE_PX
 from sidewalkmapper.files import layer_path
+from sidewalkmapper.formats.output import check_preview, is_webpage
+from sidewalkmapper.formats.picture import picture_grid
+from sidewalkmapper.formats.preview import write_preview
+from sidewalkmapper.formats.webpage import LONGEST_SIDE_PX
+from sidewalkmapper.geo.grid import LONLAT, project_outline
+from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.imagery.catalogue import built_in_sources
-from sidewalkmapper.imagery.grid import LONLAT, project_outline
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.jobs.credits import joined_credits
 from sidewalkmapper.jobs.stored import open_map
 from sidewalkmapper.limits import MAX_KM2
@@ -60,7 +60,7 @@ def view(
             return ViewResult(out, "", result.metadata.get("attribution", ""), notes)
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, True)
     grid = picture_grid(result.crs, area, *([LONGEST_SIDE_PX] if is_webpage(out) else []))
-    where = Where(outline_lonlat=project_outline(area, result.crs, LONLAT))
+    where = Where(area=Outline(project_outline(area, result.crs, LONLAT)))
     with closing(open_ground(request, where, grid.pixel_m).imagery) as imagery:
         credit = joined_credits(imagery.attribution, result.metadata.get("attribution", ""))
         shown = replace(result, area=area, metadata={"attribution": credit})

@@ -11,8 +11,8 @@ import pyarrow.compute
 from pyarrow import types
 
 from sidewalkmapper.arrays import Bools
+from sidewalkmapper.formats.reading import Layer
 from sidewalkmapper.network.graph import KINDS
-from sidewalkmapper.network.reading import Layer
 from sidewalkmapper.network.table import Edges
 
 REBUILT = ("id", "u", "v", "length_m", "component")

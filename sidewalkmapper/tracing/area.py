@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, Window
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.table import Settled
 from sidewalkmapper.tracing.job import Traced
 from sidewalkmapper.tracing.resume import SavedWindows
 from sidewalkmapper.tracing.stitch import stitch
-from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, Window
 from sidewalkmapper.tracing.workers import Workers
 
 

@@ -14,13 +14,13 @@ from distributed import Client, WorkerPlugin, get_worker
 from distributed.comm import get_address_host
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.geo.where import Outline, Where
+from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.imagery.where import Where
 from sidewalkmapper.tracing.job import Traced, WindowJob
 from sidewalkmapper.tracing.known import Known
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import load_tracer
-from sidewalkmapper.tracing.windows import Window
 from sidewalkmapper.tracing.workers import Workers
 from sidewalkmapper.web import timeout_s
 
@@ -52,7 +52,7 @@ class Order(WorkerPlugin):
         with tempfile.TemporaryDirectory() as folder:
             (Path(folder) / "model").write_bytes(self.model)
             tracer = load_tracer(Path(folder) / "model", self.settings, device)
-        where = Where(outline_lonlat=self.area_lonlat)
+        where = Where(area=Outline(self.area_lonlat))
         imagery = open_ground(self.request, where, tracer.policy.config.pixel_m).imagery
         if imagery.fingerprint != self.fingerprint:
             raise SidewalkMapperError(

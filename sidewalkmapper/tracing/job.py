@@ -10,15 +10,15 @@ import torch
 from rasterio.features import shapes
 
 from sidewalkmapper.arrays import Bools
+from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.stitch import OVERLAP_M
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.visibility import visible_cells
-from sidewalkmapper.tracing.windows import Window
 
 HOLE_CELL_PX = 4
 # Narrower than this, a hole is only the ragged edge of the imagery.

@@ -11,7 +11,7 @@ from sidewalkmapper.arrays import Floats
 from sidewalkmapper.network.graph import Graph
 
 if TYPE_CHECKING:
-    from sidewalkmapper.imagery.grid import Grid
+    from sidewalkmapper.geo.grid import Grid
 
 
 @dataclass(frozen=True)

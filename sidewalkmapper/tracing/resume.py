@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sidewalkmapper.cache import cache_part
 from sidewalkmapper.files import atomic
-from sidewalkmapper.imagery.store import digest
+from sidewalkmapper.geo.windows import Window
+from sidewalkmapper.imagery.tile_cache import digest
 from sidewalkmapper.tracing.job import Traced
-from sidewalkmapper.tracing.windows import Window
 
 
 class SavedWindows:

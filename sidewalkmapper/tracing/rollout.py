@@ -12,7 +12,7 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.tracing.canvas import Canvas, DistanceRasters, Point
 from sidewalkmapper.tracing.landing import land
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 
 SHORTEST_STEP_M = 0.9
 COVERED_M = 3.0

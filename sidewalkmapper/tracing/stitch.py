@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph, is_among
 from sidewalkmapper.network.joining import absorb, node_crossings
 from sidewalkmapper.network.table import Edges, Settled
-from sidewalkmapper.tracing.windows import Window
 
 OVERLAP_M = 2.0
 SAME_PATH_M = 2.0

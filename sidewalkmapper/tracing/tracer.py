@@ -14,8 +14,8 @@ from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import FastPolicy
 from sidewalkmapper.tracing.finish import Evidence, finish
 from sidewalkmapper.tracing.known import Known
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.seeds import propose_seeds
-from sidewalkmapper.tracing.settings import RolloutSettings
 from sidewalkmapper.tracing.walk import walk
 
 NOTHING_KNOWN = Known()

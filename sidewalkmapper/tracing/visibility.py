@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sidewalkmapper.arrays import Bools, Floats, Pixels
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 
 CELL_PX = 8
 # Of the window's bright level, so that dark imagery is not all taken for shadow.

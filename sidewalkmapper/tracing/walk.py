@@ -9,7 +9,7 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.rollout import Rollout
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 
 # Backing off to a move that holds less of the chance of moving than this is a guess.
 LEAST_SHARE = 0.12

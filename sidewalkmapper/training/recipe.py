@@ -9,7 +9,7 @@ from pydantic import Field
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.settings import Settings
-from sidewalkmapper.tracing.settings import PAPER_ROLLOUT, RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import PAPER_ROLLOUT, RolloutSettings
 
 Stage = Literal["pre", "global", "local"]
 

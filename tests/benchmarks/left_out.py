@@ -12,9 +12,9 @@ from pathlib import Path
 
 from sidewalkmapper import dataset, evaluate, train
 from sidewalkmapper.datasets.layouts import open_splits
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.policy.checkpoint import load_checkpoint
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from tests.benchmarks.quality import SHOWN, row, table
 

@@ -16,14 +16,14 @@ from sidewalkmapper import evaluate
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.evaluation.protocols import trace_from_image
 from sidewalkmapper.evaluation.scores import scores, tally
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
 from sidewalkmapper.network.table import joined
 from sidewalkmapper.tracing.area import trace_area
 from sidewalkmapper.tracing.job import WindowJob
 from sidewalkmapper.tracing.known import Known
-from sidewalkmapper.tracing.settings import at_quality
+from sidewalkmapper.tracing.rollout_settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
-from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 from sidewalkmapper.tracing.workers import threads
 from sidewalkmapper.training.photometric import CROWN_PX, harvest_canopy
 

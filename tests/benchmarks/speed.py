@@ -22,7 +22,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
 from sidewalkmapper.datasets.site_folder import open_site
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 from tests.support.server import Server
 from tests.support.town import CRS, command, encode, north_up, write_raster, write_shapes
 

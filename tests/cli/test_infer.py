@@ -13,7 +13,7 @@ import shapely
 from PIL import Image
 
 from sidewalkmapper import SidewalkMapperError, infer
-from sidewalkmapper.tracing.windows import WINDOW_M
+from sidewalkmapper.geo.windows import WINDOW_M
 from tests.support.town import (
     CRS,
     assert_same,

@@ -6,7 +6,7 @@ import shapely
 from sidewalkmapper import SidewalkMapperError, dataset, infer
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.datasets.synthetic import synthetic_scene
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 from tests.support.server import overpass_reply
 from tests.support.town import CRS, f1, run_cli, write_lines, write_raster, write_shapes
 

@@ -16,7 +16,7 @@ from sidewalkmapper import SidewalkMapperError, evaluate
 from sidewalkmapper.datasets import archives
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.datasets.site_folder import open_site
-from sidewalkmapper.imagery.grid import project, project_points
+from sidewalkmapper.geo.grid import project, project_points
 from tests.support.server import Reply
 from tests.support.town import CRS, encode, f1, lines, shift_m
 

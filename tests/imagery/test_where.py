@@ -7,8 +7,8 @@ from pyproj import Geod, Transformer
 
 from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.cli.main import join_boxes
+from sidewalkmapper.geo.where import Where, parse_box
 from sidewalkmapper.imagery.catalogue import covered_share
-from sidewalkmapper.imagery.where import Where, parse_box
 from tests.support.server import Reply
 from tests.support.town import CRS, assert_same, f1, north_up, read_network, write_shapes
 

@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError, infer
+from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
 from sidewalkmapper.network.existing import Existing
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import node_crossings
@@ -14,7 +15,6 @@ from sidewalkmapper.network.noding import cut_at_junctions
 from sidewalkmapper.network.spool import Network
 from sidewalkmapper.network.table import Edges, Settled
 from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
-from sidewalkmapper.tracing.windows import WINDOW_M, plan_windows
 from tests.support.server import overpass_reply
 from tests.support.town import AWKWARD, CRS, assert_sound, f1, lines, write_shapes
 

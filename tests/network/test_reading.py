@@ -4,8 +4,8 @@ import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError
+from sidewalkmapper.formats.reading import read_layer, read_seeds
 from sidewalkmapper.network.graph import CROSSING
-from sidewalkmapper.network.reading import read_layer, read_seeds
 from tests.support.town import CRS, write_shapes
 
 LINE = shapely.LineString([(329_500, 4_691_300), (329_530, 4_691_340)])

@@ -12,9 +12,9 @@ from PIL import Image
 from scipy.sparse.csgraph import dijkstra
 
 from sidewalkmapper import convert, infer
-from sidewalkmapper.export.palette import KIND_COLOURS, STATE_COLOURS
+from sidewalkmapper.formats.palette import KIND_COLOURS, STATE_COLOURS
+from sidewalkmapper.geo.windows import WINDOW_M
 from sidewalkmapper.network.graph import CROSSING, SIDEWALK
-from sidewalkmapper.tracing.windows import WINDOW_M
 from tests.support.programs import Qgis
 from tests.support.town import (
     AWKWARD,

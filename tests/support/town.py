@@ -16,9 +16,9 @@ from rasterio.warp import Resampling, reproject, transform_bounds
 
 from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.evaluation.overlap import near
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.formats.reading import read_layer
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.network.graph import KINDS, Graph
-from sidewalkmapper.network.reading import read_layer
 
 CRS = "EPSG:32619"
 SIZE_M = 160

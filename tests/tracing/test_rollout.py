@@ -7,7 +7,7 @@ from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.tracing.rollout import Rollout
-from sidewalkmapper.tracing.settings import RolloutSettings
+from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.walk import walk
 from sidewalkmapper.training.teacher import Teacher
 from tests.support.town import f1, lines

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import shapely
 
+from sidewalkmapper.geo.windows import WINDOW_M as W
+from sidewalkmapper.geo.windows import plan_windows
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.spool import Network
 from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
-from sidewalkmapper.tracing.windows import WINDOW_M as W
-from sidewalkmapper.tracing.windows import plan_windows
 from tests.support.town import CRS, assert_sound, f1, lines
 
 AREA = shapely.box(0, 0, 3 * W, 3 * W)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
 
 WINDOW_M = 320.0
 MARGIN_M = 32.0

@@ -12,10 +12,10 @@ import numpy as np
 from shapely.ops import substring
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.geojson import write_collection
-from sidewalkmapper.export.layers import Map, features
-from sidewalkmapper.export.tags import highway_tags, other_values
-from sidewalkmapper.imagery.grid import LONLAT
+from sidewalkmapper.formats.geojson import write_collection
+from sidewalkmapper.formats.layers import Map, features
+from sidewalkmapper.formats.tags import highway_tags, other_values
+from sidewalkmapper.geo.grid import LONLAT
 from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, lowest_in_group
 from sidewalkmapper.network.spool import Network, Part
 from sidewalkmapper.network.table import Edges, Settled

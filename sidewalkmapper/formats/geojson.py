@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TextIO
 
-from sidewalkmapper.export.layers import Map, features
-from sidewalkmapper.imagery.grid import LONLAT, project
+from sidewalkmapper.formats.layers import Map, features
+from sidewalkmapper.geo.grid import LONLAT, project
 
 DECIMALS = 8
 

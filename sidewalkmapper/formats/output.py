@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.old_geopackage import OldGeoPackage
 from sidewalkmapper.files import atomic, check_output
-from sidewalkmapper.imagery.grid import LONLAT, parse_crs
+from sidewalkmapper.formats.old_geopackage import OldGeoPackage
+from sidewalkmapper.geo.grid import LONLAT, parse_crs
 
 if TYPE_CHECKING:
-    from sidewalkmapper.export.layers import Map
+    from sidewalkmapper.formats.layers import Map
 
 
 class Format(NamedTuple):
@@ -67,7 +67,7 @@ class Output:
 
     def write(self, result: "Map") -> None:
         _check_not_in_use(self.path)
-        writer = import_module(f"sidewalkmapper.export.{self.format.writer}")
+        writer = import_module(f"sidewalkmapper.formats.{self.format.writer}")
         with atomic(self.path) as draft:
             writer.write(result, draft, self.path, self.crs or result.crs)
 

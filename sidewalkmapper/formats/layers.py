@@ -11,7 +11,7 @@ import pyarrow
 import shapely
 
 from sidewalkmapper.arrays import Floats
-from sidewalkmapper.imagery.grid import project
+from sidewalkmapper.geo.grid import project
 from sidewalkmapper.network.graph import KINDS
 from sidewalkmapper.network.review import Place, places_to_review
 from sidewalkmapper.network.spool import Network

@@ -11,10 +11,10 @@ from rasterio.windows import Window
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic
-from sidewalkmapper.imagery.grid import Grid
+from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.opening import Ground
 from sidewalkmapper.imagery.raster import GDAL_OPTIONS
-from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
 
 
 def write_cog(

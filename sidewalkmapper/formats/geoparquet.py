@@ -6,7 +6,7 @@ from pathlib import Path
 from pyarrow.parquet import ParquetWriter
 from pyproj import CRS
 
-from sidewalkmapper.export.layers import Map, as_arrow
+from sidewalkmapper.formats.layers import Map, as_arrow
 
 
 def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:

@@ -8,13 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sidewalkmapper.export import palette
-from sidewalkmapper.export.geojson import to_json
-from sidewalkmapper.export.layers import Map, Rows, features
-from sidewalkmapper.export.picture import backdrop, picture_grid
 from sidewalkmapper.files import atomic
+from sidewalkmapper.formats import palette
+from sidewalkmapper.formats.geojson import to_json
+from sidewalkmapper.formats.layers import Map, Rows, features
+from sidewalkmapper.formats.picture import backdrop, picture_grid
+from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.grid import Grid
 
 TEMPLATE = Path(__file__).with_name("webpage.html")
 DATA_MARK = "/*DATA*/"

@@ -3,10 +3,10 @@
 from itertools import count
 from pathlib import Path
 
-from sidewalkmapper.export.layers import Map, features
-from sidewalkmapper.export.tags import highway_tags, other_values
-from sidewalkmapper.export.xml_text import DECLARATION, quoted, text
-from sidewalkmapper.imagery.grid import LONLAT
+from sidewalkmapper.formats.layers import Map, features
+from sidewalkmapper.formats.tags import highway_tags, other_values
+from sidewalkmapper.formats.xml_text import DECLARATION, quoted, text
+from sidewalkmapper.geo.grid import LONLAT
 from sidewalkmapper.network.attributes import STREET_FIELDS
 from sidewalkmapper.network.table import NEW
 

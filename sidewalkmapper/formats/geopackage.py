@@ -8,10 +8,10 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.export.layers import Map, as_arrow
-from sidewalkmapper.export.old_geopackage import MARK, STYLES, OldGeoPackage
-from sidewalkmapper.export.styles import styles
 from sidewalkmapper.files import unparsed
+from sidewalkmapper.formats.layers import Map, as_arrow
+from sidewalkmapper.formats.old_geopackage import MARK, STYLES, OldGeoPackage
+from sidewalkmapper.formats.styles import styles
 
 # QGIS's own table, with the columns that it reads.
 CREATE_STYLES = f"""

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from sidewalkmapper.arrays import Pixels
-from sidewalkmapper.export.palette import CASING, KIND_COLOURS, Colour
 from sidewalkmapper.files import atomic
+from sidewalkmapper.formats.palette import CASING, KIND_COLOURS, Colour
+from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.grid import Grid
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.spool import Network
-from sidewalkmapper.tracing.windows import PREFETCHED_WINDOWS, plan_windows
 
 LONGEST_SIDE_PX = 2400
 FINEST_M = 0.25

@@ -15,8 +15,8 @@ import shapely
 from PIL import Image
 
 from sidewalkmapper import SidewalkMapperError, convert, infer, view
-from sidewalkmapper.export.palette import KIND_COLOURS
-from sidewalkmapper.tracing.windows import WINDOW_M
+from sidewalkmapper.formats.palette import KIND_COLOURS
+from sidewalkmapper.geo.windows import WINDOW_M
 from tests.support.programs import in_browser, osw_errors
 from tests.support.town import AWKWARD, CRS, north_up, read_network, run_cli, write_shapes
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from sidewalkmapper.export.formats import is_webpage
-from sidewalkmapper.export.layers import Map
-from sidewalkmapper.export.picture import by_kind, write_picture
-from sidewalkmapper.export.webpage import write_webpage
+from sidewalkmapper.formats.layers import Map
+from sidewalkmapper.formats.output import is_webpage
+from sidewalkmapper.formats.picture import by_kind, write_picture
+from sidewalkmapper.formats.webpage import write_webpage
 from sidewalkmapper.imagery.base import Imagery
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from sidewalkmapper.export import palette
-from sidewalkmapper.export.palette import Colour
+from sidewalkmapper.formats import palette
+from sidewalkmapper.formats.palette import Colour
 
 QGIS_VERSION = "3.22.0"
 NUMBERED_PLACES = 20

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import shapely
 from pyproj import Geod
 
 from sidewalkmapper.arrays import Bounds
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.imagery.grid import (
+from sidewalkmapper.geo.grid import (
     LONLAT,
     format_bounds,
     is_geographic,
@@ -54,14 +53,23 @@ def area_km2(area_lonlat: Any) -> float:
     return abs(Geod(ellps="WGS84").geometry_area_perimeter(oriented)[0]) / 1e6
 
 
+class Outline(NamedTuple):
+    """A polygon, with notes on what was left out of the file that it came from."""
+
+    lonlat: Any
+    notes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Where:
     bbox: str | Sequence[float] | None = None
     bbox_crs: str | None = None
-    area: str | Path | None = None
+    area: Outline | None = None
     place: str | None = None
-    outline_lonlat: Any = None
-    notes: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.area.notes if self.area else ()
 
     def polygon_lonlat(self, coverage: Coverage) -> Any:
         """None if no area was given."""
@@ -75,12 +83,12 @@ class Where:
                 "--bbox-crs is the CRS of --bbox. Give a --bbox, or leave it out."
             )
         if self.area is not None:
-            return _layer(self.area, self.notes)
+            return self.area.lonlat
         if self.place is not None:
             from sidewalkmapper.osm import place_outline
 
             return place_outline(self.place)
-        return self.outline_lonlat
+        return None
 
 
 def _box(bounds: Bounds, crs: str, coverage: Coverage) -> Any:
@@ -113,18 +121,3 @@ def _polygon(bounds: Sequence[float], crs: str) -> Any:
         return None
     polygon = project_outline(shapely.box(west, south, east, north), crs, LONLAT)
     return polygon if is_lonlat(polygon.bounds) and polygon.is_valid else None
-
-
-def _layer(path: str | Path, notes: list[str]) -> Any:
-    from sidewalkmapper.network.reading import read_layer
-
-    layer = read_layer(path, "Polygon")
-    notes += layer.notes
-    shapes = shapely.make_valid(layer.shapes(LONLAT), method="structure", keep_collapsed=False)
-    polygon = shapely.union_all(shapes)
-    if not polygon.area:
-        raise SidewalkMapperError(
-            f"{path} holds no valid polygon ({layer.unusable} empty or malformed). Give a layer "
-            "that outlines the area."
-        )
-    return polygon

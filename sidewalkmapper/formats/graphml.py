@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from sidewalkmapper.export.layers import Map, features
-from sidewalkmapper.export.tags import highway_tags, other_values
-from sidewalkmapper.export.xml_text import DECLARATION, quoted, text
+from sidewalkmapper.formats.layers import Map, features
+from sidewalkmapper.formats.tags import highway_tags, other_values
+from sidewalkmapper.formats.xml_text import DECLARATION, quoted, text
 from sidewalkmapper.network.attributes import free_names
 
 DECIMALS = 8
