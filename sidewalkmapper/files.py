@@ -21,14 +21,22 @@ def layer_path(source: object) -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yields a draft with the same name, which replaces `path` if the block ends well."""
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Yields a draft with the same name, which becomes `path` if the block ends well."""
     path = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
         draft = Path(folder) / path.name
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
+        try:
+            if not overwrite:
+                path.touch(exist_ok=False)
+        except FileExistsError:
+            raise SidewalkMapperError(
+                f"{path} appeared during the run, and was left as it is. Run again with another "
+                "name, or with --overwrite. Tracing and downloads are not done again."
+            ) from None
         draft.replace(path)
 
 

@@ -44,7 +44,7 @@ def desk(town, clean, tmp_path, monkeypatch):
         shutil.copy(town.image, name)
     for name in ("paths.gpkg", "checked.gpkg", "other-tool.gpkg"):
         shutil.copy(town.folder / "clean.gpkg", name)
-    write_lines(tmp_path / "city.gpkg", town.truth.keep(town.truth.kind == 0))
+    write_lines(tmp_path / "city.gpkg", town.truth.keep(town.truth["kind"] == 0))
     write_shapes(
         tmp_path / "streets.gpkg", [shapely.LineString(town.grid.box.exterior.coords[:3:2])]
     )

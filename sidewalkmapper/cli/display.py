@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typer import echo
 
 if TYPE_CHECKING:
-    from sidewalkmapper.jobs.summary import InferResult
+    from sidewalkmapper.network.summary import InferResult
 
 PLAIN_PROGRESS_LINES = 100
 PIPED_WIDTH = 200

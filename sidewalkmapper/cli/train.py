@@ -9,6 +9,7 @@ from typer import Option, echo
 import sidewalkmapper
 from sidewalkmapper.cli.display import print_table
 from sidewalkmapper.cli.options import Device
+from sidewalkmapper.cli.tuning import keep_freed_memory
 
 SCORES = {"f1": "F1", "precision": "Precision", "routes": "Routes", "iou": "IoU"}
 
@@ -38,6 +39,7 @@ def command(
 ) -> None:
     """Train a model by imitation, then by GRPO."""
     arguments = dict(locals())
+    keep_freed_memory()
 
     def say(text: str) -> None:
         if os.environ.get("RANK", "0") == "0":

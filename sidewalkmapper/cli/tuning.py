@@ -5,7 +5,7 @@ import gc
 import os
 import platform
 
-M_MMAP_THRESHOLD = -3
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def tune_process() -> None:
@@ -14,5 +14,15 @@ def tune_process() -> None:
     # Each full collection walks the million objects that importing torch makes.
     gc.set_threshold(50_000, 20, 100)
     # Left to itself, glibc keeps freed tensors in each thread's heap: a fifth of the peak memory.
+    _tune_malloc(M_MMAP_THRESHOLD, 8)
+
+
+def keep_freed_memory() -> None:
+    """Each step of training makes the same tensors again, and fresh pages cost a third of it."""
+    for setting, megabytes in ((M_MMAP_THRESHOLD, 32), (M_TRIM_THRESHOLD, 2000), (M_TOP_PAD, 256)):
+        _tune_malloc(setting, megabytes)
+
+
+def _tune_malloc(setting: int, megabytes: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 8 * 2**20)
+        ctypes.CDLL(None).mallopt(setting, megabytes * 2**20)

@@ -40,7 +40,7 @@ def plan_blocks(
         return np.bincount(block, lengths_m[piece], len(blocks)).astype(float)
 
     path_m = metres(labels)
-    sure = traced.keep(traced.confidence >= SURE)
+    sure = traced.keep(traced["confidence"] >= SURE)
     missing_m = np.maximum(metres(sure, SAME_PATH_M), metres(sidewalked, ROADSIDE_M))
     least_m = MOST_MISSING_M * np.sqrt(shapely.area(blocks)) / BLOCK_M
     is_whole = missing_m <= np.maximum(least_m, MOST_MISSING_SHARE * (path_m + missing_m))

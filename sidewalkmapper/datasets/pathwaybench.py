@@ -23,7 +23,6 @@ from sidewalkmapper.geo.grid import (
 )
 from sidewalkmapper.imagery.raster import Raster, RasterHints
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.roads import STREET
 
 AERIAL = "_aerial.png"
 LEAST_AGREEMENT = 0.9
@@ -83,7 +82,7 @@ def open_sample(sample: Sample) -> Site | None:
     if not sample.roads:
         return Site(sample.name, imagery, crs, on_ground(graph), area, np.empty(0, object))
     lines = read_layer(sample.roads, "LineString").shapes(None)
-    roads = on_ground(Graph.from_lines(lines, STREET))
+    roads = on_ground(Graph.from_lines(lines, is_motorway=False, is_bridge=False))
     return Site(
         sample.name, imagery, crs, on_ground(graph), area, cells_from_roads(roads, area), roads
     )

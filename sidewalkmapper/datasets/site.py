@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from rasterio.features import geometry_mask
 
-from sidewalkmapper.datasets.scene import Scene
+from sidewalkmapper.datasets.scene import Scene, labels
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.base import Imagery
@@ -60,6 +60,6 @@ class Site:
         rgb, valid = self.imagery.read(grid)
         labelled = geometry_mask([self.area], grid.shape, grid.transform, invert=True)
         paths = self.paths.clipped(self.area.intersection(grid.box))
-        paths = paths.moved(grid.to_local(paths.xy))
+        paths = labels(paths.moved(grid.to_local(paths.xy)))
         roads = self.roads.moved(grid.to_local(self.roads.xy)) if self.roads.length_m else None
         return Scene(self.name, rgb, valid & labelled, grid.pixel_m, paths, roads=roads)

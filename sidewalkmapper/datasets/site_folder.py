@@ -13,12 +13,12 @@ from sidewalkmapper.datasets.cells import cells_from_roads
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic, unparsed
-from sidewalkmapper.formats.reading import layer_names, read_layer, read_roads
+from sidewalkmapper.formats.reading import layer_names, read_layer
 from sidewalkmapper.geo.grid import LONLAT, Grid, project_outline, utm_zone
 from sidewalkmapper.imagery.mosaic import open_sheets
-from sidewalkmapper.network.graph import KINDS, Graph
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import KINDS
 from sidewalkmapper.network.roads import road_graph
-from sidewalkmapper.network.table import Edges
 
 IMAGE, TRUTH, ROADS = "image.tif", "truth.gpkg", "roads.gpkg"
 
@@ -41,8 +41,7 @@ def open_site(folder: Path) -> Site:
     cells = np.empty(0, object)
     roads = Graph.empty()
     if (folder / ROADS).exists():
-        streets = read_roads(folder / ROADS)
-        roads = road_graph(streets.shapes(crs), streets.features)
+        roads = road_graph(read_layer(folder / ROADS, "LineString").table(crs))
     if "cells" in layers:
         cells = read_layer(truth, "Polygon", "cells").shapes(crs)
     elif roads.length_m:
@@ -55,8 +54,17 @@ def open_site(folder: Path) -> Site:
 
 
 def write_truth(folder: Path, paths: Graph, area: Any, crs: str, attribution: str) -> None:
-    edges = Edges.of(paths)
-    lines = GeoDataFrame({"kind": np.array(KINDS)[edges.kind]}, geometry=edges.lines(), crs=crs)
+    values = np.nan_to_num([paths[name] for name in ("kind", "marked", "width_m")], nan=-1)
+    chains = paths.having(alike=np.unique(values, axis=1, return_inverse=True)[1]).chains(
+        by="alike"
+    )
+    kind, marked, width_m = values[:, chains.first_segments]
+    columns = {
+        "kind": np.array(KINDS)[kind.astype(int)],
+        "markings": np.array(["no", "yes", None])[marked.astype(int)],
+        "width_m": np.where(width_m < 0, np.nan, width_m),
+    }
+    lines = GeoDataFrame(columns, geometry=paths.chain_lines(chains), crs=crs)
     with unparsed(folder / TRUTH) as file:
         lines.to_file(file, layer="paths", metadata={"attribution": attribution})
         GeoDataFrame(geometry=shapely.get_parts(area), crs=crs).to_file(file, layer="area")

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.datasets.scene import labels
 from sidewalkmapper.network.graph import Graph
 
 MATCH_M = 2.0
@@ -42,5 +43,5 @@ def near(graph: Graph, other: Graph) -> tuple[Graph, Bools, Floats]:
     matched_kind = np.full(len(pieces.segments), np.nan)
     middles = shapely.points(pieces.middles)
     piece, segment = shapely.STRtree(other.lines).query_nearest(middles, MATCH_M, all_matches=False)
-    matched_kind[piece] = other.kind[segment]
+    matched_kind[piece] = labels(other)["kind"][segment]
     return pieces, ~np.isnan(matched_kind), matched_kind

@@ -9,17 +9,14 @@ import shapely
 from sidewalkmapper.datasets.cells import CELL_INSET_M
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.geo.grid import Grid
-from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
+from sidewalkmapper.geo.windows import WINDOW_M
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.table import joined
 from sidewalkmapper.policy.base import Policy
-from sidewalkmapper.tracing.area import trace_area
-from sidewalkmapper.tracing.job import WindowJob
-from sidewalkmapper.tracing.known import Known
+from sidewalkmapper.tracing.area import trace_imagery
+from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import Tracer
 from sidewalkmapper.tracing.walk import walk
-from sidewalkmapper.tracing.workers import threads
 
 SCENE_M = 100.0
 # Up to this size, a site or a chip is one scene.
@@ -29,10 +26,8 @@ LARGEST_CHIP_M = 130.0
 def trace_from_image(tracer: Tracer, site: Site, seed: int, with_roads: bool) -> Graph:
     """Exactly what `infer` does. Tracing is not random, so later seeds move the window grid."""
     shift_m = float(np.random.default_rng(seed).uniform(0, WINDOW_M)) if seed else 0.0
-    windows = plan_windows(site.area, site.crs, tracer.policy.config.pixel_m, shift_m)
-    known = Known(roads=site.roads) if with_roads else Known()
-    with threads(WindowJob(site.imagery, tracer, known)) as workers:
-        return joined(trace_area(workers, windows))
+    hints = Hints(roads=site.roads) if with_roads else Hints()
+    return trace_imagery(tracer, site.imagery, site.area, site.crs, hints, shift_m)
 
 
 def paper_scenes(site: Site) -> Iterator[Site]:

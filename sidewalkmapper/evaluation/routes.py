@@ -17,7 +17,7 @@ class Router:
     def __init__(self, graph: Graph) -> None:
         dense = graph.densified(1.0)
         self.xy, self.tree = dense.xy, KDTree(dense.xy)
-        self.both_ways = dense.both_ways
+        self.both_ways = dense.ways.matrix()
 
     def reach(self, source: int, within_m: float) -> tuple[Ints, Floats]:
         """The vertices near enough to matter, and the walking distance to each."""

@@ -3,10 +3,12 @@
 from collections import Counter
 from typing import Any
 
+from sidewalkmapper.datasets.scene import labels
 from sidewalkmapper.evaluation.overlap import buffered_areas, near
 from sidewalkmapper.evaluation.routes import routed_trips
 from sidewalkmapper.evaluation.travsim import score_cells
-from sidewalkmapper.network.graph import CROSSING, Graph
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import CROSSING
 
 BUFFERS_M = {"iou": 1.0, "iou_2m": 2.0, "iou_4m": 4.0}
 Scores = dict[str, float | None]
@@ -23,10 +25,10 @@ def tally(predicted: Graph, truth: Graph, cells: Any = (), *, quick: bool = Fals
 
     for name, buffer_m in list(BUFFERS_M.items())[: 1 if quick else None]:
         count(name, *buffered_areas(predicted, truth, buffer_m))
-    pieces, matched, true_kind = near(predicted, truth)
-    crossing = pieces.kind == CROSSING
+    pieces, matched, true_kind = near(labels(predicted), truth)
+    crossing = pieces["kind"] == CROSSING
     count("precision", pieces.lengths_m @ matched, pieces.length_m)
-    count("kinds", pieces.lengths_m @ (true_kind == pieces.kind), pieces.lengths_m @ matched)
+    count("kinds", pieces.lengths_m @ (true_kind == pieces["kind"]), pieces.lengths_m @ matched)
     count(
         "crossing_precision", pieces.lengths_m @ (matched & crossing), pieces.lengths_m @ crossing
     )

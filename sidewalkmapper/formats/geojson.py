@@ -5,21 +5,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TextIO
 
-from sidewalkmapper.formats.layers import Map, features
+from sidewalkmapper.formats.rows import edge_table, features
 from sidewalkmapper.geo.grid import LONLAT, project
+from sidewalkmapper.network.network import Network
 
 DECIMALS = 8
 
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
+def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
     """The metadata and the holes go in foreign members, which the RFC allows."""
-    members = {"name": "edges", "metadata": result.metadata}
-    if result.holes.area:
-        members["nodata"] = project(result.holes, result.crs, LONLAT).wkt
+    members = {"name": "edges", "metadata": network.metadata}
+    if (holes := network.outline("nodata")).area:
+        members["nodata"] = project(holes, network.crs, LONLAT).wkt
     with draft.open("w", encoding="utf-8") as file:
-        write_collection(file, members, "LineString", features(result.edge_rows(LONLAT), DECIMALS))
+        write_collection(file, members, "LineString", features(edge_table(network), crs, DECIMALS))
 
 
 def write_collection(

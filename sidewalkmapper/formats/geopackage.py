@@ -1,4 +1,4 @@
-"""GeoPackage: `edges`, `nodes` and `review`, then `streets` and `nodata` if there are any."""
+"""GeoPackage: every layer of a network, each with its style."""
 
 import sqlite3
 from contextlib import closing
@@ -9,9 +9,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import unparsed
-from sidewalkmapper.formats.layers import Map, as_arrow
 from sidewalkmapper.formats.old_geopackage import MARK, STYLES, OldGeoPackage
+from sidewalkmapper.formats.rows import as_arrow, edge_table, shape_name
+from sidewalkmapper.formats.schema import LAYERS
 from sidewalkmapper.formats.styles import styles
+from sidewalkmapper.network.network import Network
 
 # QGIS's own table, with the columns that it reads.
 CREATE_STYLES = f"""
@@ -36,39 +38,31 @@ FROM gpkg_geometry_columns WHERE table_name = :layer
 """
 
 
-def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
+def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
     """The user's other layers and styles in the file that is replaced are carried over."""
+    tables = network.layers | {"edges": edge_table(network)}
+    names = [n for n, kind in LAYERS.items() if n in tables and (kind.always or len(tables[n]))]
     old = OldGeoPackage.at(replaces)
-    old.check_spared(result.streets is not None)
-    carried = old.carry_over(draft)
-    layers = {
-        "edges": (result.edge_rows, "LineString"),
-        "nodes": (result.node_rows, "Point"),
-        "review": (result.review_rows, "Point"),
-    }
-    # A layer of ours that is carried over and has nothing to hold now is emptied.
-    if result.streets or "streets" in carried:
-        layers["streets"] = (result.street_rows, "LineString")
-    if result.holes.area or "nodata" in carried:
-        layers["nodata"] = (result.hole_rows, "Polygon")
+    old.check_spared(names)
     try:
+        old.carry_over(draft)
         with unparsed(draft) as file:
-            for name, (rows, shape) in layers.items():
+            for name in names:
                 pyogrio.write_arrow(
-                    as_arrow(rows(crs)),
+                    as_arrow(tables[name], crs),
                     file,
                     layer=name,
                     driver="GPKG",
                     geometry_name="geometry",
-                    geometry_type=shape,
+                    geometry_type=shape_name(tables[name], LAYERS[name].shape),
                     crs=crs,
-                    layer_metadata=result.metadata if name == "edges" else None,
-                    dataset_metadata=result.metadata if name == "edges" else None,
+                    layer_metadata=network.metadata if name == "edges" else None,
+                    dataset_metadata=network.metadata if name == "edges" else None,
                     # GDAL before 3.7, as in many QGIS installs, warns of version 1.4.
                     dataset_options={"VERSION": "1.3"},
                     layer_options={"DESCRIPTION": MARK},
                 )
-        _add_styles(draft, list(layers))
+        _add_styles(draft, names)
     except (DataSourceError, DataLayerError, sqlite3.OperationalError) as error:
         raise SidewalkMapperError(
             f"Cannot write {replaces}: {error}. Check the disk's free space, and run again."

@@ -6,14 +6,16 @@ from pathlib import Path
 from pyarrow.parquet import ParquetWriter
 from pyproj import CRS
 
-from sidewalkmapper.formats.layers import Map, as_arrow
+from sidewalkmapper.formats.rows import as_arrow, edge_table
+from sidewalkmapper.network.network import Network
 
 
-def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
-    column = {"encoding": "WKB", "geometry_types": ["LineString"], "crs": CRS(crs).to_json_dict()}
+def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
+    shapes = ["LineString Z" if has_z else "LineString" for has_z in network.edges.has_z.unique()]
+    column = {"encoding": "WKB", "geometry_types": shapes, "crs": CRS(crs).to_json_dict()}
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
-    batches = as_arrow(result.edge_rows(crs))
-    metadata = {"geo": json.dumps(geo), "sidewalkmapper": json.dumps(result.metadata)}
+    batches = as_arrow(edge_table(network), crs)
+    metadata = {"geo": json.dumps(geo), "sidewalkmapper": json.dumps(network.metadata)}
     with ParquetWriter(draft, batches.schema.with_metadata(metadata), compression="zstd") as file:
-        for batch in filter(len, batches):
+        for batch in batches:
             file.write_batch(batch)

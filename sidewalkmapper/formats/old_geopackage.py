@@ -1,16 +1,17 @@
 """What is ours and what is the user's in a GeoPackage that is about to be replaced."""
 
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.formats.schema import LAYERS
 
 MARK = "Written by sidewalkmapper"
 STYLES = "layer_styles"
 ALWAYS_OURS = {"edges", "nodes", "nodata"}
-MARKED = {"review", "streets"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class OldGeoPackage:
                 if "gpkg_contents" not in tables:
                     return cls(path)
                 marked = names("SELECT table_name FROM gpkg_contents WHERE description = ?", MARK)
-                ours = tables & (ALWAYS_OURS | (marked & MARKED))
+                ours = tables & (ALWAYS_OURS | (marked & {*LAYERS}))
                 if STYLES in tables and not names(
                     f"SELECT '' FROM {STYLES} WHERE description IS NOT ?", MARK
                 ):
@@ -49,19 +50,18 @@ class OldGeoPackage:
         internal = {name for name in tables if name.startswith(("gpkg_", "rtree_", "sqlite_"))}
         return cls(path, ours, tables - ours - internal)
 
-    def check_spared(self, has_streets: bool) -> None:
-        layers = MARKED if has_streets else MARKED - {"streets"}
+    def check_spared(self, layers: Iterable[str]) -> None:
         for name in self.theirs.intersection(layers):
             raise SidewalkMapperError(
                 f"{self.path} has a layer of yours named {name}, which ours would replace. "
                 "Rename it, or choose another output."
             )
 
-    def carry_over(self, draft: Path) -> frozenset[str]:
-        """Copy the file if anything in it is the user's. Gives our layers in the copy."""
+    def carry_over(self, draft: Path) -> None:
+        """Copy the file if anything in it is the user's, and empty our layers in the copy."""
         if not self.theirs:
-            return frozenset()
+            return
         with closing(sqlite3.connect(self.path)) as old, closing(sqlite3.connect(draft)) as copy:
             old.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
-        return self.ours
+            copy.executescript("".join(f"DELETE FROM {name};" for name in self.ours & {*LAYERS}))

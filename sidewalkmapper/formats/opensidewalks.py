@@ -1,48 +1,59 @@
 """OpenSidewalks 0.3: a zip of nodes and edges, whose crossings run from kerb to kerb."""
 
 import io
+import math
 import zipfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from shapely.ops import substring
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.formats.geojson import write_collection
-from sidewalkmapper.formats.layers import Map, features
-from sidewalkmapper.formats.tags import highway_tags, other_values
+from sidewalkmapper.formats.kerbs import KERB_M, with_kerbs
+from sidewalkmapper.formats.router_tags import present, tagged_edges
+from sidewalkmapper.formats.rows import Feature, features
 from sidewalkmapper.geo.grid import LONLAT
-from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, lowest_in_group
-from sidewalkmapper.network.spool import Network, Part
-from sidewalkmapper.network.table import Edges, Settled
+from sidewalkmapper.network.graph import lowest_in_group
+from sidewalkmapper.network.network import Network
 
 SCHEMA = "https://sidewalks.washington.edu/opensidewalks/0.3/schema.json"
 DECIMALS = 7
-# Kerbs are not detected. This is half a sidewalk, and at most a quarter of the crossing.
-KERB_M = 1.5
-SHORTEST_CROSSING_M = 1.0
-LONGEST_STATED_M = 5000
+LONGEST_M = 5000
+# What the schema allows. Any other field or value goes under `ext:`.
+EDGE_FIELDS = ("highway", "name", "description", "foot", "surface", "width", "incline")
+FIELDS_OF = {"footway": ["footway"], "steps": ["climb", "step_count"], "service": ["service"]}
+NODE_FIELDS = ("barrier", "kerb", "tactile_paving")
+RANGES = {"width": (0, 500), "incline": (-1, 1), "step_count": (0, 500)}
+_WORDS = {
+    "highway": "footway steps pedestrian living_street service residential unclassified tertiary "
+    "secondary primary trunk",
+    "footway": "sidewalk crossing traffic_island",
+    "foot": "designated destination no permissive private use_sidepath yes",
+    "surface": "asphalt concrete dirt grass grass_paver gravel paved paving_stones unpaved",
+    "crossing:markings": "dashes dots ladder ladder:paired ladder:skewed lines lines:paired "
+    "lines:rainbow no pictograms rainbow skewed surface yes zebra zebra:bicolour zebra:double "
+    "zebra:paired zebra:rainbow",
+    "climb": "up down",
+    "service": "alley driveway parking_aisle",
+    "barrier": "kerb",
+    "kerb": "lowered flush raised rolled",
+    "tactile_paving": "yes no contrasted primitive",
+}
+WORDS = {name: words.split() for name, words in _WORDS.items()}
 
 
-def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
-    if not result.network.edge_count:
+def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
+    if network.edges.empty:
         raise SidewalkMapperError(
             "There are no paths, and OpenSidewalks cannot be empty. Write a .gpkg instead."
         )
-    result = replace(result, network=Network(_with_kerbs(result.network)))
-    node_id = _node_ids(result)
-    nodes = (
-        ({"_id": str(node["id"])}, place)
-        for node, (place,) in features(result.node_rows(LONLAT), DECIMALS)
-        if node_id[node["id"]] == node["id"]
-    )
-    source = {"name": "sidewalkmapper", "copyright": result.metadata.get("attribution", "")}
+    source = {"name": "sidewalkmapper", "copyright": network.metadata.get("attribution", "")}
+    dataset = _Dataset(network)
     # The validator finds each file by the last words of its name, so a user's name cannot be it.
-    layers = {"nodes": ("Point", nodes), "edges": ("LineString", _edges(result, node_id))}
+    layers = {"edges": ("LineString", dataset.edges()), "nodes": ("Point", dataset.nodes())}
     with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, (shape, rows) in layers.items():
             member = archive.open(f"sidewalks.{name}.geojson", "w", force_zip64=True)
@@ -50,55 +61,92 @@ def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
                 write_collection(file, {"$schema": SCHEMA, "dataSource": source}, shape, rows)
 
 
-def _with_kerbs(network: Network) -> Iterator[Settled]:
-    on_sidewalk = np.zeros(network.node_count + 1, bool)
-    for part in network.parts():
-        on_sidewalk[part.ends[part.edges.kind == SIDEWALK]] = True
-    for part in network.parts():
-        yield Settled(_cut_at_kerbs(part, on_sidewalk[part.ends]), part.open_xy)
+class _Dataset:
+    """The nodes are written second, since cutting the crossings adds some."""
 
+    def __init__(self, network: Network) -> None:
+        self.network, self.table = network, network.layers["nodes"]
+        self.kerbs: list[tuple[dict[str, Any], Any]] = []
+        # The ends of an edge that rounding shrinks to a point become one node.
+        short = np.flatnonzero(network.edges["length_m"] < 0.1)
+        shapes = features(network.edges.iloc[short], LONLAT, DECIMALS)
+        points = short[[len(_flat(places)) < 2 for _, places in shapes]]
+        self.same = lowest_in_group(len(self.table), network.junctions[0][points])
 
-def _cut_at_kerbs(part: Part, on_sidewalk: np.ndarray) -> Edges:
-    """Each end of a crossing that is on a sidewalk becomes a short plain footway."""
-    edges, lines = part.edges, part.edges.lines()
-    is_cut = (edges.kind == CROSSING) & (edges.lengths_m >= SHORTEST_CROSSING_M)
-    is_cut &= on_sidewalk.any(axis=1)
-    pieces = [(row, lines[row], edges.kind[row]) for row in np.flatnonzero(~is_cut)]
-    for row in np.flatnonzero(is_cut):
-        length_m = lines[row].length
-        first_m, last_m = on_sidewalk[row] * min(KERB_M, length_m / 4)
-        stops_m = 0, first_m, length_m - last_m, length_m
-        pieces += [
-            (row, substring(lines[row], start_m, end_m), kind)
-            for start_m, end_m, kind in zip(
-                stops_m, stops_m[1:], (FOOTWAY, CROSSING, FOOTWAY), strict=False
+    def edges(self) -> Iterator[Feature]:
+        lines, inward = with_kerbs(self.network, np.ones(len(self.table), bool))
+        table = tagged_edges(self.network).set_geometry(lines, crs=self.network.edges.crs)
+        ends = self.table["id"].to_numpy()[self.same][self.network.junctions[0]].astype(str)
+        rows = zip(features(table, LONLAT, DECIMALS), ends.tolist(), inward.tolist(), strict=True)
+        for (edge, places), (u, v), (first, last) in rows:
+            name, values, last = (
+                str(edge["id"]),
+                _edge_values(present(edge)),
+                len(places) - 1 - last,
             )
-            if end_m > start_m
-        ]
-    rows, shapes, kinds = (np.array([piece[at] for piece in pieces]) for at in range(3))
-    cut = edges.reshaped(Edges.from_lines(shapes, rows.astype(int), np.ones(len(rows)), {}))
-    return replace(cut, kind=kinds.astype(int))
+            length_m, link_m = edge["length_m"], min(KERB_M, round(edge["length_m"] / 4, 2))
+            link = {k: v for k, v in values.items() if k not in ("footway", "crossing:markings")}
+            link |= {"ext:parent_id": edge["id"]}
+            start, end = f"{name}u" if first else u, f"{name}v" if last < len(places) - 1 else v
+            if start != u:
+                self._add_kerb(start, places[first])
+                yield _edge(start, u, start, link, link_m, places[: first + 1])
+            if len(_flat(places)) > 1:
+                length_m -= link_m * ((start != u) + (end != v))
+                yield _edge(name, start, end, values, length_m, places[first : last + 1])
+            if end != v:
+                self._add_kerb(end, places[last])
+                yield _edge(end, end, v, link, link_m, places[last:])
+
+    def nodes(self) -> Iterator[tuple[dict[str, Any], Any]]:
+        table = self.table[self.same == np.arange(len(self.same))].drop(columns="degree")
+        for node, ((*place,),) in features(table, LONLAT, DECIMALS):
+            height = {"ext:elevation": place.pop()} if len(place) > 2 else {}
+            yield {"_id": str(node["id"])} | _in_schema(present(node), NODE_FIELDS) | height, place
+        yield from self.kerbs
+
+    def _add_kerb(self, name: str, place: list[float]) -> None:
+        self.kerbs.append(({"_id": name}, place[:2]))
 
 
-def _node_ids(result: Map) -> np.ndarray:
-    """By our id. The ends of an edge that rounding shrinks to a point become one node."""
-    pairs = [
-        (edge["u"], edge["v"])
-        for edge, places in features(result.edge_rows(LONLAT), DECIMALS)
-        if edge["length_m"] < 0.1 and len(_distinct(places)) < 2
-    ]
-    return lowest_in_group(result.network.node_count + 1, np.array(pairs, int))
+def _edge(name: str, u: str, v: str, values: dict[str, Any], metres: float, places: Any) -> Feature:
+    length = {"length": round(metres, 2)} if "highway" in values and metres <= LONGEST_M else {}
+    return {"_id": name, "_u_id": u, "_v_id": v} | values | length, _flat(places)
 
 
-def _edges(result: Map, node_id: np.ndarray) -> Iterator[tuple[dict[str, Any], Any]]:
-    for edge, places in features(result.edge_rows(LONLAT), DECIMALS):
-        if len(places := _distinct(places)) > 1:
-            u, v = node_id[[edge["u"], edge["v"]]]
-            values = {"_id": str(edge["id"]), "_u_id": str(u), "_v_id": str(v)} | highway_tags(edge)
-            length = {"length": edge["length_m"]} if edge["length_m"] <= LONGEST_STATED_M else {}
-            others = {f"ext:{k}": value for k, value in other_values(edge).items() if k != "kind"}
-            yield values | length | others, places
+def _edge_values(values: dict[str, Any]) -> dict[str, Any]:
+    """The schema has no path or cycleway. One that is open to walkers is a footway to them."""
+    highway = values["highway"]
+    if highway not in WORDS["highway"] and values.get("foot") in ("no", "use_sidepath"):
+        return _in_schema(values, ["foot"])
+    if highway not in WORDS["highway"]:
+        values |= {"highway": "footway", "ext:highway": highway}
+    fields = [*EDGE_FIELDS, *FIELDS_OF.get(values["highway"], ())]
+    if "footway" in fields and values.get("footway") == "crossing":
+        fields.append("crossing:markings")
+    return _in_schema(values, fields)
 
 
-def _distinct(places: list[list[float]]) -> list[list[float]]:
-    return [place for place, _ in groupby(places)]
+def _in_schema(values: dict[str, Any], fields: Collection[str]) -> dict[str, Any]:
+    fitted = {}
+    for name, value in values.items():
+        fits = isinstance(value, str) and value in WORDS.get(name, [value])
+        if name in RANGES:
+            number = _number(value)
+            fits = RANGES[name][0] <= number <= RANGES[name][1]
+            value = number if fits else value
+        is_own = (fits and name in fields) or name.startswith("ext:")
+        fitted[name if is_own else f"ext:{name}"] = value
+    return fitted
+
+
+def _number(value: object) -> float:
+    try:
+        number = float(str(value).removesuffix("%")) / (100 if "%" in str(value) else 1)
+    except ValueError:
+        return math.nan
+    return int(number) if number.is_integer() else round(number, 6)
+
+
+def _flat(places: list[list[float]]) -> list[list[float]]:
+    return [place for place, _ in groupby(place[:2] for place in places)]

@@ -2,47 +2,57 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Any
 
-from sidewalkmapper.formats.layers import Map, features
-from sidewalkmapper.formats.tags import highway_tags, other_values
+from sidewalkmapper.formats.router_tags import present, tagged_edges
+from sidewalkmapper.formats.rows import features
+from sidewalkmapper.formats.schema import EDGE_FIELDS
 from sidewalkmapper.formats.xml_text import DECLARATION, quoted, text
 from sidewalkmapper.geo.grid import LONLAT
-from sidewalkmapper.network.attributes import STREET_FIELDS
-from sidewalkmapper.network.table import NEW
+from sidewalkmapper.network.network import Network
 
 DECIMALS = 7
-OURS = ("confidence", "component", NEW, *STREET_FIELDS)
 
 
-def write(result: Map, draft: Path, replaces: Path, crs: str) -> None:
+def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
     """All nodes come before the first way, so the edges are gone through twice."""
-    first_inner = result.network.node_count + 1
+    edges, first_inner = tagged_edges(network), int(network.metadata["last_node_id"]) + 1
     with draft.open("w", encoding="utf-8") as file:
 
-        def node(number: int, lon: float, lat: float) -> None:
-            file.write(f'<node id="-{number}" visible="true" lat="{lat:.7f}" lon="{lon:.7f}"/>\n')
+        def node(number: int, place: list[float], values: dict[str, Any]) -> None:
+            lon, lat, *height = place
+            tags = _tags(values | ({"ele": height[0]} if height else {}))
+            end = f">{tags}</node>" if tags else "/>"
+            file.write(
+                f'<node id="-{number}" visible="true" lat="{lat:.7f}" lon="{lon:.7f}"{end}\n'
+            )
 
         file.write(f'{DECLARATION}<osm version="0.6" upload="never" generator="sidewalkmapper">\n')
-        file.write(f"<note>{text(result.metadata.get('attribution', ''))}</note>\n")
-        for row, (place,) in features(result.node_rows(LONLAT), DECIMALS):
-            node(row["id"], *place)
+        file.write(f"<note>{text(network.metadata.get('attribution', ''))}</note>\n")
+        nodes = network.layers["nodes"].drop(columns="degree")
+        for row, (place,) in features(nodes, LONLAT, DECIMALS):
+            node(row["id"], place, present(row))
         inner = count(first_inner)
-        for _, places in features(result.edge_rows(LONLAT), DECIMALS):
+        for _, places in features(edges[["id", "geometry"]], LONLAT, DECIMALS):
             for place in places[1:-1]:
-                node(next(inner), *place)
+                node(next(inner), place, {})
         inner = count(first_inner)
-        for edge, places in features(result.edge_rows(LONLAT), DECIMALS):
-            nodes = [edge["u"], *(next(inner) for _ in places[1:-1]), edge["v"]]
-            tags = highway_tags(edge) | {
-                f"sidewalkmapper:{name}" if name in OURS else name: value
-                for name, value in other_values(edge).items()
-                if name != "kind"
-            }
+        for edge, places in features(edges, LONLAT, DECIMALS):
+            refs = [edge["u"], *(next(inner) for _ in places[1:-1]), edge["v"]]
             file.write(f'<way id="-{edge["id"]}" visible="true">')
-            file.writelines(f'<nd ref="-{number}"/>' for number in nodes)
-            file.writelines(f"<tag k={quoted(k)} v={quoted(_word(v))}/>" for k, v in tags.items())
-            file.write("</way>\n")
+            file.writelines(f'<nd ref="-{number}"/>' for number in refs)
+            file.write(f"{_tags(present(edge))}</way>\n")
         file.write("</osm>\n")
+
+
+def _tags(values: dict[str, Any]) -> str:
+    return "".join(
+        f"<tag k={quoted(_key(name))} v={quoted(_word(value))}/>" for name, value in values.items()
+    )
+
+
+def _key(name: str) -> str:
+    return f"sidewalkmapper:{name}" if name in EDGE_FIELDS and name != "incline" else name
 
 
 def _word(value: object) -> object:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic, check_output
 from sidewalkmapper.formats.old_geopackage import OldGeoPackage
+from sidewalkmapper.formats.schema import FORMAT
 from sidewalkmapper.geo.grid import LONLAT, parse_crs
 
 if TYPE_CHECKING:
-    from sidewalkmapper.formats.layers import Map
+    from sidewalkmapper.network.network import Network
 
 
 class Format(NamedTuple):
@@ -41,6 +42,7 @@ class Output:
     path: Path
     format: Format
     crs: str | None
+    overwrite: bool
 
     @classmethod
     def checked(
@@ -50,7 +52,7 @@ class Output:
         crs: str | None,
         overwrite: bool,
         inputs: Iterable[object] = (),
-        has_streets: bool = False,
+        layers: Iterable[str] = ("review",),
     ) -> "Output":
         check_output(path, overwrite, inputs)
         chosen = _choose_format(path, format)
@@ -62,14 +64,15 @@ class Output:
             )
         _check_not_in_use(path)
         if chosen is FORMATS["gpkg"]:
-            OldGeoPackage.at(path).check_spared(has_streets)
-        return cls(path, chosen, crs)
+            OldGeoPackage.at(path).check_spared(layers)
+        return cls(path, chosen, crs, overwrite)
 
-    def write(self, result: "Map") -> None:
+    def write(self, network: "Network") -> None:
         _check_not_in_use(self.path)
+        network = network.with_metadata(format=str(FORMAT), metric_crs=network.crs)
         writer = import_module(f"sidewalkmapper.formats.{self.format.writer}")
-        with atomic(self.path) as draft:
-            writer.write(result, draft, self.path, self.crs or result.crs)
+        with atomic(self.path, self.overwrite) as draft:
+            writer.write(network, draft, self.path, self.crs or network.crs)
 
 
 def check_preview(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:

@@ -1,6 +1,6 @@
 """A PNG or JPEG of lines over their imagery."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from sidewalkmapper.arrays import Pixels
-from sidewalkmapper.files import atomic
 from sidewalkmapper.formats.palette import CASING, KIND_COLOURS, Colour
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.base import Imagery
+from sidewalkmapper.network import tags
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.spool import Network
+from sidewalkmapper.network.network import Network
 
 LONGEST_SIDE_PX = 2400
 FINEST_M = 0.25
@@ -22,14 +22,13 @@ SUBPIXEL_BITS = 4
 EXISTING_COLOUR = (235, 235, 235)
 
 
-def by_kind(network: Network) -> tuple[Iterator[Graph], dict[str, Colour]]:
+def by_kind(network: Network) -> tuple[Graph, dict[str, Colour]]:
     """The strokes and the key of a network's picture."""
-    key = dict(KIND_COLOURS)
-    if network.existing_m:
+    key, is_known = dict(KIND_COLOURS), tags.is_false(network.edges, "new")
+    ink = np.where(is_known, len(key), tags.kind_numbers(network.edges["kind"]))
+    if is_known.any():
         key["existing"] = EXISTING_COLOUR
-    parts = (part.edges for part in network.parts())
-    kinds = ((edges, np.where(edges.is_new, edges.kind, len(KIND_COLOURS))) for edges in parts)
-    return (Graph.from_lines(edges.lines(), kind) for edges, kind in kinds), key
+    return network.graph.having(ink=ink[network.graph["edge"]]), key
 
 
 def picture_grid(crs: str, area: Any, longest_side_px: int = LONGEST_SIDE_PX) -> Grid:
@@ -43,30 +42,24 @@ def write_picture(
     imagery: Imagery | None,
     crs: str,
     area: Any,
-    strokes: Iterable[Graph],
+    graph: Graph,
     key: Mapping[str, Colour],
 ) -> None:
-    """A segment's kind is its place in the key."""
+    """A segment's `ink` is its place in the key."""
     grid = picture_grid(crs, area)
     image = backdrop(imagery, grid, area)
     width_px = 2 if grid.pixel_m < 1 else 1
-    for graph in strokes:
-        ends = (grid.to_local(graph.ends) / grid.pixel_m - 0.5) * 2**SUBPIXEL_BITS
-        passes = [(ends, CASING, 2 * width_px)]
-        passes += [
-            (ends[graph.kind == kind], ink, width_px) for kind, ink in enumerate(key.values())
-        ]
-        for lines, ink, width in passes:
-            cv2.polylines(
-                image, list(lines.astype(np.int32)), False, ink, width, cv2.LINE_AA, SUBPIXEL_BITS
-            )
+    ends = (grid.to_local(graph.ends) / grid.pixel_m - 0.5) * 2**SUBPIXEL_BITS
+    passes = [(ends, CASING, 2 * width_px)]
+    passes += [(ends[graph["ink"] == at], ink, width_px) for at, ink in enumerate(key.values())]
+    for lines, ink, width in passes:
+        whole = list(lines.astype(np.int32))
+        cv2.polylines(image, whole, False, ink, width, cv2.LINE_AA, SUBPIXEL_BITS)
     strip = np.full((30, image.shape[1], 3), CASING, np.uint8)
     for at, (name, ink) in enumerate(key.items()):
         place = (10 + 110 * at, 21)
         cv2.putText(strip, name, place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, ink, 1, cv2.LINE_AA)
-    with atomic(path) as draft:
-        encoded = cv2.imencode(path.suffix, np.vstack([image, strip])[..., ::-1])[1]
-        draft.write_bytes(encoded.tobytes())
+    path.write_bytes(cv2.imencode(path.suffix, np.vstack([image, strip])[..., ::-1])[1].tobytes())
 
 
 def backdrop(imagery: Imagery | None, grid: Grid, area: Any) -> Pixels:

@@ -1,10 +1,8 @@
 """Reads the vector layers that users bring."""
 
-import csv
 import json
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,24 +11,25 @@ import geopandas
 import numpy as np
 import pandas
 import pyarrow
+import pyarrow.compute
 import pyarrow.parquet
 import pyogrio
 import shapely
+from pyarrow import types
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from sidewalkmapper.arrays import Ints
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import LAYER_MARK, unparsed
-from sidewalkmapper.network import roads
-from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK, Graph
+from sidewalkmapper.network import tags
+from sidewalkmapper.network.graph import Graph
 
 Shape = Literal["Point", "LineString", "Polygon"]
 NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
-KIND_FIELDS = ["kind", "footway", "f_type"]
-KIND_WORDS = {"footway": FOOTWAY, "sidewalk": SIDEWALK, "crossing": CROSSING, "crosswalk": CROSSING}
-LONLAT_TITLES = (("lon", "lng", "long", "longitude", "x"), ("lat", "latitude", "y"))
 OUR_LAYERS = ("edges", "paths", "nodes")
 PARQUET = (".parquet", ".geoparquet")
+# A GeoPackage and a GeoDataFrame use these names themselves.
+FORMATS_FIELDS = ("fid", "geom", "geometry")
+PREFIX = "source_"
 
 # Or GDAL leaves an .aux.xml beside each GeoPackage with metadata that it opens.
 pyogrio.set_gdal_config_options({"GDAL_PAM_ENABLED": False})
@@ -38,61 +37,43 @@ pyogrio.set_gdal_config_options({"GDAL_PAM_ENABLED": False})
 
 @dataclass(frozen=True)
 class Layer:
-    """Single-part, two-dimensional features of one shape, with lower-case field names.
-
-    `attributes` reads all their fields, with the names and types that the file gives them.
-    """
+    """Single-part features of one shape, with all their fields and their key."""
 
     features: geopandas.GeoDataFrame
     path: Path
-    unusable: int
-    attributes: Callable[[], pyarrow.Table] = lambda: pyarrow.table({})
+    name: str = ""
+    unusable: int = 0
 
     @property
     def notes(self) -> tuple[str, ...]:
         note = f"{self.path.name}: left out {self.unusable} empty or unusable feature(s)."
         return (note,) if self.unusable else ()
 
-    def shapes(self, crs: str | None) -> Any:
-        """The geometries in a CRS, or as they are with None."""
-        if crs is None or self.features.empty:
-            return self.features.geometry.to_numpy()
+    def table(self, crs: str) -> geopandas.GeoDataFrame:
+        """In a CRS, with any heights."""
+        if self.features.empty:
+            return self.features.set_crs(crs, allow_override=True)
         if self.features.crs is None:
             raise SidewalkMapperError(f"{self.path} has no CRS. Assign one, and save it again.")
-        shapes = self.features.geometry.to_crs(crs).to_numpy()
-        if not np.isfinite(shapely.total_bounds(shapes)).all():
+        table = self.features.to_crs(crs)
+        if not np.isfinite(table.total_bounds).all():
             raise SidewalkMapperError(
                 f"The coordinates in {self.path} do not fit its CRS, {self.features.crs.name}. "
                 "GeoJSON must be in longitude and latitude; otherwise assign the right CRS."
             )
-        return shapes
+        return table
 
-    def metadata(self) -> dict[str, str]:
-        """What an output of ours says of itself. Other files say nothing."""
-        suffix, stored = self.path.suffix.lower(), None
-        if suffix in PARQUET:
-            stored = json.loads(
-                pyarrow.parquet.read_schema(self.path).metadata.get(b"sidewalkmapper", "{}")
-            )
-        elif suffix == ".gpkg":
-            with unparsed(self.path) as file:
-                stored = pyogrio.read_info(file, 0)["layer_metadata"]
-        elif suffix in (".geojson", ".json"):
-            with suppress(ValueError):
-                stored = json.loads(self.path.read_bytes()).get("metadata")
-        is_ours = isinstance(stored, dict) and {"model", "version"} <= stored.keys()
-        return {name: str(value) for name, value in stored.items()} if stored and is_ours else {}
-
-    def kinds(self) -> Ints:
-        kind = np.full(len(self.features), FOOTWAY)
-        for field in (name for name in reversed(KIND_FIELDS) if name in self.features):
-            words = self.features[field].map(str).str.lower()
-            for word, value in KIND_WORDS.items():
-                kind[words.str.contains(rf"\b{word}\b").to_numpy(bool)] = value
-        return kind
+    def shapes(self, crs: str | None) -> Any:
+        """The flat geometries in a CRS, or as they are with None."""
+        return (self.table(crs) if crs else self.features).force_2d().to_numpy()
 
     def graph(self, crs: str | None) -> Graph:
-        return Graph.from_lines(self.shapes(crs), self.kinds())
+        """With the columns that are scored and learnt."""
+        table = self.features
+        kind, marked = tags.kind_numbers(tags.kinds(table)), tags.marked(table)
+        return Graph.from_lines(
+            self.shapes(crs), kind=kind, marked=marked, width_m=tags.widths_m(table)
+        )
 
 
 def layer_names(path: Path) -> dict[str, str | None]:
@@ -109,25 +90,25 @@ def layer_names(path: Path) -> dict[str, str | None]:
         ) from None
 
 
-def read_layer(
-    source: str | Path, shape: Shape, layer: str | None = None, fields: Sequence[str] = KIND_FIELDS
-) -> Layer:
+def read_layer(source: str | Path, shape: Shape, layer: str | None = None) -> Layer:
     """`source` may name its layer as QGIS does: `file.gpkg|layername=paths`."""
     name, _, named = str(source).partition(LAYER_MARK)
     path = Path(name)
-    is_parquet = path.suffix.lower() in PARQUET and path.exists()
     try:
-        frame, table = (
-            _read_parquet(path)
-            if is_parquet
-            else _read_with_gdal(path, _choose_layer(path, shape, named or layer), fields)
-        )
+        if path.suffix.lower() in PARQUET and path.exists():
+            layer, (shapes, table) = "", _read_parquet(path)
+        else:
+            layer = _choose_layer(path, shape, named or layer)
+            shapes, table = _read_with_gdal(path, layer)
     except (DataSourceError, DataLayerError, ValueError):
         raise SidewalkMapperError(f"{path} is cut short or damaged. Copy it again.") from None
-    frame = frame.rename(columns=str.lower)
-    frame = frame.loc[:, ~frame.columns.duplicated()]
+    names = free_names(table.column_names, FORMATS_FIELDS)
+    columns = dict(zip(names, map(_plain, table.columns), strict=True))
+    frame = geopandas.GeoDataFrame(columns, geometry=shapes.array)
     missing = frame.geometry.isna() | frame.geometry.is_empty
-    parts = frame[~missing].explode().explode()
+    parts = frame[~missing]
+    while (shapely.get_type_id(parts.geometry) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = parts.explode()
     wanted = parts[parts.geom_type == shape]
     if wanted.empty and not parts.empty:
         found = " and ".join(sorted(NOUNS[kind] for kind in set(parts.geom_type)))
@@ -135,30 +116,73 @@ def read_layer(
     if shape != "Point":
         wanted = wanted[shapely.length(wanted.geometry.to_numpy()) > 0]
     unusable = int(missing.sum()) + len(parts) - len(wanted)
-    return Layer(wanted, path, unusable, lambda: table().take(wanted.index.to_numpy(int)))
+    return Layer(wanted.reset_index(drop=True), path, layer, unusable)
 
 
-def _read_with_gdal(path: Path, layer: str, fields: Sequence[str]) -> tuple[Any, Any]:
-    def attributes() -> pyarrow.Table:
-        with unparsed(path) as file, warnings.catch_warnings(action="ignore"):
-            return pyogrio.read_arrow(file, layer, read_geometry=False)[1]
+def free_names(names: list[str], taken: Collection[str]) -> list[str]:
+    """The names, with a prefix on any that is taken. A GeoPackage ignores their case."""
+    used, chosen = set(taken), []
+    for name in names:
+        if name.lower() in used:
+            others = {other.lower() for other in names if other != name}
+            while name.lower() in used | others:
+                name = PREFIX + name
+        used.add(name.lower())
+        chosen.append(name)
+    return chosen
 
+
+def _read_with_gdal(path: Path, layer: str) -> tuple[Any, pyarrow.Table]:
+    """The shapes as a data frame, which straightens arcs, and the fields as Arrow, with types."""
     with unparsed(path) as file, warnings.catch_warnings(action="ignore"):
-        # Other fields are not read: osmnx writes some that mix strings and lists.
-        present = pyogrio.read_info(file, layer)["fields"]
-        wanted = [name for name in present if name.lower() in fields]
-        frame = pyogrio.read_dataframe(
-            file, layer, columns=wanted, force_2d=True, on_invalid="ignore"
+        shapes = pyogrio.read_dataframe(
+            file, layer, columns=[], fid_as_index=True, on_invalid="ignore"
         )
-    return frame, attributes
+        try:
+            table = pyogrio.read_arrow(file, layer, read_geometry=False)[1]
+            table.validate(full=True)
+            names = table.column_names
+        except (UnicodeDecodeError, pyarrow.ArrowInvalid):
+            fix = f"Name its encoding, such as CP1252, in {path.with_suffix('.cpg').name}"
+            raise SidewalkMapperError(
+                f"The text in {path} is not UTF-8. "
+                f"{fix if path.suffix.lower() in ('.shp', '.zip') else 'Save it again as UTF-8'}."
+            ) from None
+        key = pyogrio.read_info(file, layer)["fid_column"]
+    is_row_number = not key and np.array_equal(shapes.index, np.arange(len(shapes)))
+    if not is_row_number and (key := key or "id") not in names:
+        keys = pyarrow.array(shapes.index.to_numpy())
+        table = pyarrow.table([keys, *table.columns], [key, *names])
+    return shapes.geometry, table
 
 
-def _read_parquet(path: Path) -> tuple[Any, Any]:
+def _read_parquet(path: Path) -> tuple[Any, pyarrow.Table]:
     """The GDAL in pyogrio's wheels has no driver for it."""
-    frame = geopandas.read_parquet(path).reset_index(drop=True)
+    frame = geopandas.read_parquet(path)
     shapes = frame.select_dtypes("geometry").columns.tolist()
-    features = frame.drop(columns=shapes).set_geometry(frame.force_2d().rename("geometry"))
-    return features, lambda: pyarrow.parquet.read_table(path).drop_columns(shapes)
+    return frame.geometry, pyarrow.parquet.read_table(path).drop_columns(shapes)
+
+
+def _plain(values: Any) -> Any:
+    """In a type that every format can hold. Integers with nulls stay integers."""
+    if types.is_floating(values.type):
+        values = pyarrow.compute.if_else(pyarrow.compute.is_finite(values), values, None)
+    elif types.is_nested(values.type):
+        values = pyarrow.array(map(as_text, values.to_pylist()), pyarrow.string())
+    elif types.is_binary(values.type) or types.is_large_binary(values.type):
+        values = pyarrow.array([one and one.hex() for one in values.to_pylist()], pyarrow.string())
+    elif not types.is_primitive(values.type) or types.is_null(values.type):
+        values = values.cast(pyarrow.string())
+    return pandas.arrays.ArrowExtensionArray(values)
+
+
+def as_text(value: Any) -> str | None:
+    """Where osmnx writes a list for some edges, GDAL makes a list of one for the rest."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
@@ -172,51 +196,3 @@ def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
             f"{path} holds {found}. Give one layer of {NOUNS[shape]}, as '{path}|layername=NAME'."
         )
     return choices[0]
-
-
-def read_seeds(source: str | Path) -> Layer:
-    """A layer of points, or a CSV table with columns of longitude and latitude."""
-    path = Path(source)
-    if path.suffix.lower() != ".csv":
-        return read_layer(source, "Point")
-    try:
-        table = pandas.read_csv(
-            path,
-            sep=None,
-            engine="python",
-            dtype=str,
-            keep_default_na=False,
-            index_col=False,
-            encoding="utf-8-sig",
-            encoding_errors="replace",
-        )
-    except (OSError, ValueError, csv.Error) as error:
-        raise SidewalkMapperError(
-            f"Cannot read {path} as a table ({error}). Check the file."
-        ) from None
-    titles = {str(title).strip().lower(): title for title in table.columns}
-    columns = [
-        next((titles[name] for name in names if name in titles), None) for names in LONLAT_TITLES
-    ]
-    if None in columns:
-        raise SidewalkMapperError(
-            f"The first line of {path} does not name the columns lon and lat. Add such a line."
-        )
-    text = table[columns].fillna("").map(str.strip)
-    text = text[(text != "").any(axis=1)]
-    # Between -180 and 180, a comma can only be a decimal comma.
-    numbers = text.map(lambda word: word.replace(",", ".").replace("\N{MINUS SIGN}", "-")).apply(
-        pandas.to_numeric, errors="coerce"
-    )
-    wrong = ~(numbers.astype(float).abs() <= [180, 90]).all(axis=1)
-    if wrong.any():
-        raise SidewalkMapperError(
-            f"{path} has a row with {' and '.join(map(repr, text[wrong].iloc[0]))}. "
-            "Give longitude and latitude in decimal degrees."
-        )
-    points = shapely.points(numbers.to_numpy(float))
-    return Layer(geopandas.GeoDataFrame(geometry=points, crs="EPSG:4326"), path, 0)
-
-
-def read_roads(source: str | Path) -> Layer:
-    return read_layer(source, "LineString", fields=roads.FIELDS)

@@ -19,6 +19,8 @@ def styles() -> dict[str, str]:
         "review": _review(),
         "streets": _streets(),
         "nodata": _style([("No imagery", "", _hatching())]),
+        "coverage": _style([("Traced ground", "", _outline())]),
+        "sight": _style([]),
     }
     return {layer: tostring(style, "unicode") for layer, style in made.items()}
 
@@ -87,6 +89,11 @@ def _streets() -> Element:
         ]
         rules.append((f"Sidewalk: {state}", " OR ".join(tests.values()), _symbol("line", sides)))
     return _style(rules)
+
+
+def _outline() -> Element:
+    pen = {"style": "no", "outline_style": "dash", "outline_color": _ink(palette.CASING)}
+    return _symbol("fill", [_layer("SimpleFill", pen)])
 
 
 def _hatching() -> Element:

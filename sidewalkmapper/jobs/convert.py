@@ -9,7 +9,7 @@ from sidewalkmapper.formats.output import Output
 from sidewalkmapper.limits import SNAP_M, WIDEST_SNAP_M
 
 if TYPE_CHECKING:
-    from sidewalkmapper.jobs.summary import InferResult
+    from sidewalkmapper.network.summary import InferResult
 
 
 def convert(
@@ -26,9 +26,11 @@ def convert(
     if not 0 <= snap <= WIDEST_SNAP_M:
         raise SidewalkMapperError(f"--snap is in metres. Give 0 to {WIDEST_SNAP_M:g}.")
     output = Output.checked(Path(out), format, crs, overwrite, [network])
-    from sidewalkmapper.jobs.stored import open_map
-    from sidewalkmapper.jobs.summary import summarise
+    from sidewalkmapper.formats.network_reader import read_network
+    from sidewalkmapper.formats.reading import read_layer
+    from sidewalkmapper.network.finish import finish
+    from sidewalkmapper.network.summary import summarise
 
-    result, notes = open_map(network, snap)
+    result = finish(read_network(read_layer(network, "LineString"), snap_m=snap, cross=True))
     output.write(result)
-    return summarise(output.path, result, notes, time.monotonic() - began)
+    return summarise(output.path, result, result.area.area / 1e6, time.monotonic() - began)

@@ -15,19 +15,18 @@ from sidewalkmapper.datasets.blocks import INCOMPLETE, TRAIN, VAL, plan_blocks
 from sidewalkmapper.datasets.site_folder import IMAGE, write_truth
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import unparsed
+from sidewalkmapper.formats.inputs import Inputs
+from sidewalkmapper.formats.network_reader import read_metadata
 from sidewalkmapper.formats.outline import read_outline
 from sidewalkmapper.formats.reading import Layer
 from sidewalkmapper.geo.where import Where
 from sidewalkmapper.imagery.cog import write_cog
 from sidewalkmapper.imagery.opening import Ground, ImageryRequest, open_ground
-from sidewalkmapper.jobs.credits import joined_credits
-from sidewalkmapper.jobs.known import osm_highways, read_paths
 from sidewalkmapper.limits import MAX_DATASET_KM2
-from sidewalkmapper.network.attributes import edges_of, is_underground
+from sidewalkmapper.network import tags
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.roads import has
-from sidewalkmapper.network.table import joined
-from sidewalkmapper.osm import OSM, OSM_CREDIT
+from sidewalkmapper.network.network import joined_credits
+from sidewalkmapper.osm import OSM
 from sidewalkmapper.policy.model_file import ModelFile
 
 BLOCKS = "blocks.gpkg"
@@ -68,7 +67,7 @@ def dataset(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise SidewalkMapperError(f"{out} is in use. Give --out a new or empty folder.")
     images = [images] if isinstance(images, str | Path) else list(images)
-    pixel_m = ModelFile.find("default").policy["pixel_m"]
+    pixel_m = ModelFile.find("default").pixel_m
     request = ImageryRequest(images, source, image_crs, image_bounds, bands)
     ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -78,7 +77,8 @@ def dataset(
     ):
         if lines == OSM:
             _check_size(ground.area)
-        layer = read_paths(lines, ground)
+        given = Inputs(ground.area, ground.crs)
+        layer = given.paths(lines, "--lines")
         labels = _labels(layer, ground)
         # Ground beyond the last line was most likely never mapped.
         reach = shapely.multipoints(labels.xy).convex_hull.buffer(16, join_style="mitre")
@@ -86,11 +86,12 @@ def dataset(
         _check_size(ground.area)
         traced, sidewalked = Graph.empty(), Graph.empty()
         if not keep_all:
-            traced = _trace(ground, pixel_m, device, progress)
-            sidewalked = _sidewalked_streets(ground) if lines == OSM else sidewalked
+            traced = _trace(ground, device, progress)
+            if lines == OSM:
+                sidewalked = _sidewalked_streets(given.highways, ground.crs)
         blocks = plan_blocks(ground.area, ground.crs, labels, traced, sidewalked)
-        credit = OSM_CREDIT if lines == OSM else layer.metadata().get("attribution", "")
-        credit = joined_credits(imagery.attribution, credit)
+        credit = read_metadata(layer).get("attribution", "")
+        credit = joined_credits(imagery.attribution, credit, *given.credits)
         draft = Path(scratch) / "dataset"
         _write(draft, blocks, ground, labels, pixel_m, credit)
         if out.exists():
@@ -116,9 +117,8 @@ def _check_size(area: Any) -> None:
 
 
 def _labels(layer: Layer, ground: Ground) -> Graph:
-    edges = edges_of(layer, ground.crs)
-    in_view = ~is_underground(edges)
-    labels = Graph.from_lines(edges.lines()[in_view], edges.kind[in_view]).clipped(ground.area)
+    in_view = replace(layer, features=layer.features[tags.levels(layer.features) >= 0])
+    labels = in_view.graph(ground.crs).clipped(ground.area)
     if not labels.length_m:
         raise SidewalkMapperError(
             f"No path of {layer.path} is in the area. Check its CRS, or give other --lines."
@@ -126,29 +126,21 @@ def _labels(layer: Layer, ground: Ground) -> Graph:
     return labels
 
 
-def _sidewalked_streets(ground: Ground) -> Graph:
+def _sidewalked_streets(highways: Layer, crs: str) -> Graph:
     """Many streets have their sidewalks as a tag, and not as lines."""
-    highways = osm_highways(ground)
-    said = [has(highways.features, "sidewalk", "both|left|right|yes")]
-    said += [
-        has(highways.features, f"sidewalk:{side}", "yes") for side in ("both", "left", "right")
-    ]
-    return Graph.from_lines(highways.shapes(ground.crs)[np.any(said, axis=0)])
+    table = highways.features
+    said = [tags.says(table, "both|left|right|yes", "sidewalk")]
+    said += [tags.says(table, "yes", f"sidewalk:{side}") for side in ("both", "left", "right")]
+    return Graph.from_lines(highways.shapes(crs)[np.any(said, axis=0)])
 
 
-def _trace(ground: Ground, pixel_m: float, device: str, progress: Progress) -> Graph:
-    from sidewalkmapper.geo.windows import plan_windows
-    from sidewalkmapper.tracing.area import trace_area
-    from sidewalkmapper.tracing.job import WindowJob
-    from sidewalkmapper.tracing.known import Known
+def _trace(ground: Ground, device: str, progress: Progress) -> Graph:
+    from sidewalkmapper.tracing.area import trace_imagery
     from sidewalkmapper.tracing.rollout_settings import RolloutSettings
     from sidewalkmapper.tracing.tracer import load_tracer
-    from sidewalkmapper.tracing.workers import threads
 
-    job = WindowJob(ground.imagery, load_tracer("default", RolloutSettings(), device), Known())
-    with threads(job) as workers:
-        windows = plan_windows(ground.area, ground.crs, pixel_m)
-        return joined(trace_area(workers, windows, progress=progress))
+    tracer = load_tracer("default", RolloutSettings(), device)
+    return trace_imagery(tracer, ground.imagery, ground.area, ground.crs, progress=progress)
 
 
 def _write(

@@ -8,7 +8,7 @@ from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.files import check_output
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.jobs.infer import infer
-from sidewalkmapper.jobs.summary import InferResult
+from sidewalkmapper.network.summary import InferResult
 
 SEED, SIZE_M = 4, 320.0
 # In the open Atlantic, so that no one takes it for a real place.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sidewalkmapper.datasets.archives import dataset_folder
-from sidewalkmapper.datasets.layouts import find_sites
+from sidewalkmapper.datasets.layouts import SPLITS, Opener, find_sites
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.evaluation.overlap import near
@@ -57,8 +57,8 @@ def evaluate(
     if json_file:
         check_output(Path(json_file), overwrite, [predictions])
     maps_folder = _maps_folder(error_maps, overwrite)
-    openers = _choose_split(dataset_folder(dataset, Path(data_root) if data_root else None), split)
-    notes: list[str] = []
+    source = dataset_folder(dataset, Path(data_root) if data_root else None)
+    openers, notes = _choose_split(source, split)
     if predictions:
         layer = read_layer(predictions, "LineString")
         predictors: list[Predictor] = [lambda site, _: layer.graph(site.crs)]
@@ -106,7 +106,7 @@ def evaluate(
     if against:
         report["against"] = {"subject": str(against)} | summarise(tallies[1]) | compare(*tallies)
     if json_file:
-        with atomic(Path(json_file)) as draft:
+        with atomic(Path(json_file), overwrite) as draft:
             draft.write_text(json.dumps(report, indent=1) + "\n")
     return report
 
@@ -126,13 +126,20 @@ def _score_site(
     return scored
 
 
-def _choose_split(folder: Path, split: str | None) -> list[Callable[[], Site | None]]:
-    """By default, everything that is not training data."""
+def _choose_split(folder: Path, split: str | None) -> tuple[list[Opener], list[str]]:
+    """By default, everything outside the train folder. The notes say what `train` has seen."""
     found = find_sites(folder)
     if split and split not in found:
         raise SidewalkMapperError(f"{folder} has no {split} split. Leave out --split.")
     wanted = [split] if split else [name for name in found if name != "train"] or ["train"]
-    return [opener for name in wanted for opener in found[name]]
+    learnt = sum(len(found[name]) for name in wanted if name in ("", "train"))
+    note = (
+        f"{learnt} of the sites are not in a val or test folder, so `train --data {folder}` learns "
+        "from them. A model that was trained so scores too well here."
+    )
+    is_part = (SPLITS.keys() - {"train"}) & {*folder.resolve().parts[-2:]}
+    notes = [note] if learnt and not is_part else []
+    return [opener for name in wanted for opener in found[name]], notes
 
 
 def _maps_folder(path: str | Path | None, overwrite: bool) -> Path | None:
@@ -173,5 +180,6 @@ def _draw_errors(path: Path, site: Site, predicted: Graph, truth: Graph) -> None
     theirs, is_found, _ = near(truth, predicted)
     key = {"found": (80, 230, 120), "missed": (70, 150, 255), "invented": (255, 70, 70)}
     parts = ours.keep(is_true), theirs.keep(~is_found), ours.keep(~is_true)
-    strokes = Graph.stack([part.of_kind(kind) for kind, part in enumerate(parts)])
-    write_picture(path, site.imagery, site.crs, site.area, [strokes], key)
+    strokes = Graph.stack([Graph.of(one.xy, one.segments, ink=at) for at, one in enumerate(parts)])
+    with atomic(path) as draft:
+        write_picture(draft, site.imagery, site.crs, site.area, strokes, key)

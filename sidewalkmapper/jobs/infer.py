@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,13 +15,12 @@ from sidewalkmapper.formats.output import Output, check_preview
 from sidewalkmapper.geo.where import Where
 from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.jobs.credits import joined_credits
 from sidewalkmapper.limits import MAX_KM2
 from sidewalkmapper.policy.model_file import ModelFile
 from sidewalkmapper.tracing.rollout_settings import at_quality
 
 if TYPE_CHECKING:
-    from sidewalkmapper.jobs.summary import InferResult
+    from sidewalkmapper.network.summary import InferResult
 
 
 def infer(
@@ -62,72 +60,76 @@ def infer(
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, allow_coarse)
     model_file = ModelFile.find(model)
     inputs = [*images, source, model_file.path, area, seeds, roads, existing]
-    output = Output.checked(Path(out), format, crs, overwrite, inputs, roads is not None)
+    layers = ["review", "coverage", "sight", *["streets"] * (roads is not None)]
+    output = Output.checked(Path(out), format, crs, overwrite, inputs, layers)
     if preview:
         check_preview(Path(preview), overwrite, inputs)
     if scheduler and not find_spec("distributed"):
         raise SidewalkMapperError("--scheduler needs Dask. Run: pip install 'dask[distributed]'")
-    pixel_m = model_file.policy["pixel_m"]
-    ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
+    settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
+    ground = open_ground(
+        request, Where(bbox, bbox_crs, read_outline(area), place), model_file.pixel_m
+    )
     with closing(ground.imagery) as imagery:
-        settings = at_quality(quality).changed({"top_k": top_k, "restarts": restarts})
-        from sidewalkmapper.jobs.known import read_given
+        # Imported late, so that a mistake in the command is reported at once.
+        from sidewalkmapper.formats.inputs import Inputs
+        from sidewalkmapper.formats.network_reader import read_network
+        from sidewalkmapper.formats.preview import write_preview
+        from sidewalkmapper.network.conflate import conflate
+        from sidewalkmapper.network.coverage import covered
+        from sidewalkmapper.network.finish import finish
+        from sidewalkmapper.network.measure import measure
+        from sidewalkmapper.network.network import Network, joined_credits
+        from sidewalkmapper.network.prune import at_least
+        from sidewalkmapper.network.streets import STREET_FIELDS
+        from sidewalkmapper.network.summary import summarise
+        from sidewalkmapper.tracing.hints import Hints
 
-        given = read_given(seeds, roads, existing, ground)
-        known = given.known
-        windows = plan_windows(ground.area, ground.crs, pixel_m)
+        given, known = Inputs(ground.area, ground.crs), None
+        points = None if seeds is None else given.points(seeds, "--seeds")
+        streets = None if roads is None else given.roads(roads)
+        if existing is not None:
+            coming = ("new", *STREET_FIELDS * (roads is not None))
+            known = read_network(given.paths(existing, "--existing"), ground.crs, coming)
+            given.credits.append(known.metadata.get("attribution", ""))
+        hints = Hints.of(points, streets, known)
+        windows = plan_windows(ground.area, ground.crs, model_file.pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
             imagery.prefetch(window.grid)
 
-        # Torch takes seconds to import, so mistakes are reported, and downloads begin, before it.
-        from sidewalkmapper.formats.preview import write_preview
-        from sidewalkmapper.jobs.mapping import make_map
-        from sidewalkmapper.jobs.summary import summarise
-        from sidewalkmapper.tracing.job import WindowJob
-        from sidewalkmapper.tracing.resume import SavedWindows
-        from sidewalkmapper.tracing.tracer import load_tracer
-        from sidewalkmapper.tracing.workers import threads
+        # Torch takes seconds to import, so downloads begin before it.
+        from sidewalkmapper.tracing.area import trace_area
+        from sidewalkmapper.tracing.hiring import hire
+        from sidewalkmapper.tracing.saved_windows import SavedWindows
 
-        if scheduler:
-            from sidewalkmapper.tracing.cluster import Order, cluster
-
-            weights = model_file.path.read_bytes()
-            order = Order(
-                request.from_anywhere(),
-                ground.area_lonlat,
-                imagery.fingerprint,
-                weights,
-                settings,
-                device,
-                known,
-            )
-            pool = cluster(scheduler, order)
-        else:
-            pool = threads(WindowJob(imagery, load_tracer(model, settings, device), known), workers)
-        metadata = {
-            "imagery": imagery.name,
-            "attribution": joined_credits(imagery.attribution, *given.credits),
-            "roads": Path(roads or "").name,
-            "existing": Path(existing or "").name,
-            "model": model_file.identity,
-            "settings": json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
-            "version": version("sidewalkmapper"),
-        }
-        saved = SavedWindows(
-            metadata, imagery.fingerprint, ground.area.wkb, known.to_bytes(), device
-        )
-        with pool as team:
-            result = make_map(team, windows, ground, given, min_confidence, saved, progress)
-        nodata_share = result.holes.area / ground.area.area
-        if nodata_share > 0.999 and result.network.kind_m.sum() <= result.network.existing_m + 1:
+        identity = model_file.identity, settings, version("sidewalkmapper"), device
+        saved = SavedWindows(identity, imagery.fingerprint, ground.area.wkb, hints.to_bytes())
+        with hire(request, ground, model_file, settings, hints, device, workers, scheduler) as team:
+            graph, holes, sight = trace_area(team, windows, ground.area, hints, saved, progress)
+        nodata_share = holes.area / ground.area.area
+        if nodata_share > 0.999 and graph.length_m < 1:
             saved.discard()
             raise SidewalkMapperError(
                 f"{imagery.name} has no imagery in this area: it is all nodata, black or white. "
                 "Give another area or other imagery."
             )
-        result = replace(result, metadata=metadata | {"nodata_share": f"{nodata_share:.4f}"})
-        output.write(result)
-        saved.discard()
+        graph = at_least(graph, min_confidence)
+        network = conflate(graph, known) if known else Network.of(graph, ground.crs)
+        del graph
+        network = network.with_notes(*ground.notes, *given.notes).with_metadata(
+            imagery=imagery.name,
+            attribution=joined_credits(imagery.attribution, *given.credits),
+            roads=Path(roads or "").name,
+            existing=Path(existing or "").name,
+            model=identity[0],
+            settings=json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
+            version=identity[2],
+            nodata_share=f"{nodata_share:.4f}",
+        )
+        network = covered(network, ground.area, holes, [one.grid.box for one in windows], sight)
+        network = finish(measure(network), streets)
+        output.write(network)
         if preview:
-            write_preview(Path(preview), result, imagery, output.path.name)
-    return summarise(output.path, result, [*ground.notes, *given.notes], time.monotonic() - began)
+            write_preview(Path(preview), overwrite, network, ground.area, imagery, output.path.name)
+        saved.discard()
+    return summarise(output.path, network, ground.area.area / 1e6, time.monotonic() - began)

@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+import shapely
+
 from sidewalkmapper.files import layer_path
+from sidewalkmapper.formats.network_reader import read_network
 from sidewalkmapper.formats.output import check_preview, is_webpage
 from sidewalkmapper.formats.picture import picture_grid
 from sidewalkmapper.formats.preview import write_preview
+from sidewalkmapper.formats.reading import read_layer
 from sidewalkmapper.formats.webpage import LONGEST_SIDE_PX
 from sidewalkmapper.geo.grid import LONLAT, project_outline
 from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.imagery.catalogue import built_in_sources
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.jobs.credits import joined_credits
-from sidewalkmapper.jobs.stored import open_map
 from sidewalkmapper.limits import MAX_KM2
+from sidewalkmapper.network.finish import finish
+from sidewalkmapper.network.network import Network, joined_credits
 
 MARGIN_M = 5.0
 
@@ -45,8 +49,11 @@ def view(
     out, path = Path(out), layer_path(network)
     images = [images] if isinstance(images, str | Path) else list(images)
     check_preview(out, overwrite, [network, source, *images])
-    result, notes = open_map(network, snap_m=0)
-    area = result.area.envelope.buffer(MARGIN_M, join_style="mitre")
+    result = finish(read_network(read_layer(network, "LineString"), cross=True))
+    notes, area = (
+        result.notes,
+        _extent(result).buffer(MARGIN_M, join_style="mitre"),
+    )
     traced_from = Path(result.metadata.get("imagery", "")).name
     if not images and not source:
         if traced_from in built_in_sources():
@@ -55,7 +62,7 @@ def view(
             images = [path.parent / traced_from]
             check_preview(out, overwrite, images)
         else:
-            write_preview(out, replace(result, area=area), None, path.name)
+            write_preview(out, overwrite, result, area, None, path.name)
             notes += ("There is no imagery under the lines. Give an IMAGE or --source for some.",)
             return ViewResult(out, "", result.metadata.get("attribution", ""), notes)
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, True)
@@ -63,6 +70,13 @@ def view(
     where = Where(area=Outline(project_outline(area, result.crs, LONLAT)))
     with closing(open_ground(request, where, grid.pixel_m).imagery) as imagery:
         credit = joined_credits(imagery.attribution, result.metadata.get("attribution", ""))
-        shown = replace(result, area=area, metadata={"attribution": credit})
-        write_preview(out, shown, imagery, path.name)
+        write_preview(
+            out, overwrite, result.with_metadata(attribution=credit), area, imagery, path.name
+        )
     return ViewResult(out, imagery.name, credit, notes)
+
+
+def _extent(network: Network) -> shapely.Polygon:
+    return (
+        network.area.envelope if network.edges.empty else shapely.box(*network.edges.total_bounds)
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +9,16 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from sidewalkmapper.arrays import Bools, Floats, Ints
 from sidewalkmapper.network.chains import Chains
+from sidewalkmapper.network.ways import Ways
 
-KINDS = ("sidewalk", "crossing", "footway")
-SIDEWALK, CROSSING, FOOTWAY = range(3)
 SAME_PLACE_M = 1e-6
+BAND_M = 1000.0
+NO_VALUES = np.empty(0, int)
 
 
 def place_keys(xy: Floats) -> np.ndarray:
@@ -43,55 +43,84 @@ def lowest_in_group(count: int, pairs: Ints) -> Ints:
     return np.unique(group, return_index=True)[1][group]
 
 
+def best_of_each(group: Ints, cost: Floats | Ints) -> Ints:
+    """Where the cheapest member of each group is. Of equals, the first."""
+    order = np.argsort(cost, kind="stable")
+    return order[np.unique(group[order], return_index=True)[1]]
+
+
+def project_on(xy: Floats, start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """The fraction of the way from each start to its end that is nearest, and how far off it is."""
+    step, offset = end - start, xy - start
+    along = np.einsum("ij,ij->i", offset, step) / (np.einsum("ij,ij->i", step, step) + 1e-18)
+    along = along.clip(0, 1)
+    return along, np.hypot(*(offset - along[:, None] * step).T)
+
+
+def _spread(values: Any, count: int) -> np.ndarray:
+    return np.full(count, values) if np.ndim(values) == 0 else np.asarray(values)
+
+
 @dataclass(frozen=True)
 class Graph:
-    """Lines connect only where they share a vertex. `kind` and `confidence` are per segment."""
+    """Lines connect only where they share a vertex.
+
+    Each of `columns` has a value for each segment, which the segment's pieces inherit.
+    """
 
     xy: Floats
     segments: Ints
-    kind: Ints
-    confidence: Floats
+    columns: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, xy: Any, segments: Any, kind: Any = FOOTWAY, confidence: Any = 1.0) -> Graph:
+    def of(cls, xy: Any, segments: Any, **columns: Any) -> Graph:
         pairs = np.asarray(segments, dtype=np.int64).reshape(-1, 2)
-        return cls(
-            np.asarray(xy, dtype=np.float64).reshape(-1, 2),
-            pairs,
-            np.broadcast_to(kind, len(pairs)).astype(np.int64),
-            np.broadcast_to(confidence, len(pairs)).astype(np.float64),
-        )
+        return cls(np.asarray(xy, dtype=np.float64).reshape(-1, 2), pairs, {}).having(**columns)
 
     @classmethod
     def empty(cls) -> Graph:
         return cls.of([], [])
 
     @classmethod
-    def from_lines(cls, lines: Any, kind: Any = FOOTWAY, confidence: Any = 1.0) -> Graph:
-        """Build from line geometries, with one kind and confidence each or one for all."""
+    def from_lines(cls, lines: Any, **columns: Any) -> Graph:
+        """Build from line geometries. A column has a value for each line, or one for all."""
         lines = np.asarray(lines, dtype=object)
         parts, owner = shapely.get_parts(lines, return_index=True)
         xy, part = shapely.get_coordinates(parts, return_index=True)
         first = np.flatnonzero(part[:-1] == part[1:])
         source = owner[part[first]]
-        return cls.of(
-            xy,
-            np.column_stack([first, first + 1]),
-            np.broadcast_to(kind, len(lines))[source],
-            np.broadcast_to(confidence, len(lines))[source],
-        ).welded()
+        columns = {name: _spread(values, len(lines))[source] for name, values in columns.items()}
+        return cls(xy, np.column_stack([first, first + 1]), columns).welded()
 
     @classmethod
     def stack(cls, graphs: Sequence[Graph]) -> Graph:
-        """All the graphs side by side, with nothing joined."""
-        graphs = [*graphs, cls.empty()]
+        """All the graphs side by side, with nothing joined. They have the same columns."""
+        graphs = [graph for graph in graphs if len(graph.segments)] or [*graphs[:1]]
+        if not graphs:
+            return cls.empty()
         offsets = np.cumsum([0, *(len(graph.xy) for graph in graphs)])
         return cls(
             np.concatenate([graph.xy for graph in graphs]),
             np.concatenate([g.segments + at for g, at in zip(graphs, offsets, strict=False)]),
-            np.concatenate([graph.kind for graph in graphs]),
-            np.concatenate([graph.confidence for graph in graphs]),
+            {name: np.concatenate([g[name] for g in graphs]) for name in graphs[0].columns},
         )
+
+    def __getitem__(self, name: str) -> Any:
+        """A column. A graph with no segments has them all."""
+        return self.columns[name] if len(self.segments) else self.columns.get(name, NO_VALUES)
+
+    def having(self, **columns: Any) -> Graph:
+        added = {name: _spread(values, len(self.segments)) for name, values in columns.items()}
+        other = replace(self, columns=self.columns | added)
+        # The geometry is the same, so what has been worked out of it still holds.
+        vars(other).update(vars(self) | vars(other))
+        return other
+
+    def without(self, *names: str) -> Graph:
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in names})
+
+    def values_at(self, segments: Bools | Ints) -> dict[str, np.ndarray]:
+        return {name: values[segments] for name, values in self.columns.items()}
 
     @cached_property
     def ends(self) -> Floats:
@@ -100,15 +129,15 @@ class Graph:
 
     @cached_property
     def middles(self) -> Floats:
-        return self.ends.mean(axis=1)
+        return (self.xy[self.segments[:, 0]] + self.xy[self.segments[:, 1]]) / 2
 
     @cached_property
     def lengths_m(self) -> Floats:
-        return np.hypot(*(self.ends[:, 1] - self.ends[:, 0]).T)
+        return np.hypot(*(self.xy[self.segments[:, 1]] - self.xy[self.segments[:, 0]]).T)
 
     @cached_property
     def headings(self) -> Floats:
-        return (self.ends[:, 1] - self.ends[:, 0]) / self.lengths_m[:, None]
+        return (self.ends[:, 1] - self.ends[:, 0]) / (self.lengths_m[:, None] + 1e-12)
 
     @property
     def length_m(self) -> float:
@@ -124,76 +153,62 @@ class Graph:
         return shapely.linestrings(self.ends)
 
     @cached_property
-    def adjacency(self) -> csr_array:
-        """Segment lengths as a sparse matrix, one direction only."""
-        shape = (len(self.xy), len(self.xy))
-        return coo_array((self.lengths_m, tuple(self.segments.T)), shape=shape).tocsr()
-
-    @cached_property
     def component(self) -> Ints:
         """The connected piece that each vertex belongs to."""
         return groups(len(self.xy), self.segments)
 
     @cached_property
-    def both_ways(self) -> csr_array:
-        return (self.adjacency + self.adjacency.T).tocsr()
+    def ways(self) -> Ways:
+        return Ways(self.segments, self.lengths_m, len(self.xy))
 
-    def neighbours(self, vertex: int) -> list[int]:
-        rows = self.both_ways
-        return rows.indices[rows.indptr[vertex] : rows.indptr[vertex + 1]].tolist()
+    def touching(self, places: Floats, predicate: str = "dwithin", within_m: float = 0) -> Ints:
+        """Pairs of a place and a segment. `places` are points, or the two ends of segments.
 
-    def reach(self, source: int, within_m: float) -> set[int]:
-        """The vertices within a short walk of one."""
-        starts, others, metres = self.both_ways.indptr, self.both_ways.indices, self.both_ways.data
-        queue, reached = [(0.0, source)], set()
-        while queue:
-            walked_m, vertex = heapq.heappop(queue)
-            if walked_m <= within_m and vertex not in reached:
-                reached.add(vertex)
-                for at in range(starts[vertex], starts[vertex + 1]):
-                    heapq.heappush(queue, (walked_m + metres.item(at), others.item(at)))
-        return reached
+        A band at a time, since all of a city's segments as shapely's objects take gigabytes.
+        """
+        is_point, found = places.ndim == 2, [np.empty((2, 0), np.int64)]
+        place_y = places.reshape(len(places), 1 if is_point else 2, 2)[..., 1]
+        band, (low, high) = place_y[:, 0] // BAND_M, np.sort(self.xy[self.segments, 1], axis=1).T
+        for one in np.unique(band):
+            asked = np.flatnonzero(band == one)
+            south, north = place_y[asked].min() - within_m, place_y[asked].max() + within_m
+            own = np.flatnonzero((high >= south) & (low <= north))
+            tree = shapely.STRtree(shapely.linestrings(self.xy[self.segments[own]]))
+            shapes = (shapely.points if is_point else shapely.linestrings)(places[asked])
+            place, segment = tree.query(shapes, predicate, within_m)
+            found.append(np.stack([asked[place], own[segment]]))
+        return np.concatenate(found, axis=1)
 
-    def nearest_foreign(self, tips: Ints, within_m: float, walk_m: float) -> tuple[Ints, Ints]:
-        """The tips with a segment near by that is over `walk_m` away on foot, and the nearest."""
-        points = shapely.points(self.xy[tips])
-        tip, segment = shapely.STRtree(self.lines).query(points, "dwithin", within_m)
-        others = (self.segments[segment] != tips[tip, None]).all(axis=1)
-        tip, segment = tip[others], segment[others]
-        trails = {at: self.reach(tips.item(at), walk_m) for at in set(tip.tolist())}
-        is_foreign = [
-            trails[at].isdisjoint(ends)
-            for at, ends in zip(tip.tolist(), self.segments[segment].tolist(), strict=True)
-        ]
-        tip, segment = tip[is_foreign], segment[is_foreign]
-        order = np.argsort(shapely.distance(points[tip], self.lines[segment]), kind="stable")
-        nearest = order[np.unique(tip[order], return_index=True)[1]]
-        return tips[tip[nearest]], segment[nearest]
-
-    def of_kind(self, kind: int) -> Graph:
-        return replace(self, kind=np.full(len(self.segments), kind))
+    def locate(self, segment: Ints, xy: Floats) -> tuple[Floats, Floats]:
+        """For each point, the nearest fraction of its segment, and how far off it is."""
+        return project_on(xy, *self.xy[self.segments[segment].T])
 
     def moved(self, xy: Floats) -> Graph:
         return replace(self, xy=xy)
 
-    def keep(self, wanted: Bools | Ints) -> Graph:
-        """The wanted segments, and only the vertices that they use."""
-        used, segments = np.unique(self.segments[wanted], return_inverse=True)
-        return Graph.of(self.xy[used], segments, self.kind[wanted], self.confidence[wanted])
+    def keep(self, wanted: Any) -> Graph:
+        """The wanted segments, by a mask or by number, and only the vertices that they use."""
+        segments, is_used = self.segments[wanted], np.zeros(len(self.xy), bool)
+        is_used[segments] = True
+        return Graph(self.xy[is_used], (np.cumsum(is_used) - 1)[segments], self.values_at(wanted))
 
     def merged(self, into: Ints) -> Graph:
         """Replace each vertex by `into[vertex]`, dropping empty and repeated segments."""
-        segments = into[self.segments]
-        low, high = segments.min(axis=1), segments.max(axis=1)
+        merged = replace(self, segments=into[self.segments])
+        return merged.keep(merged.distinct_segments())
+
+    def distinct_segments(self) -> Ints:
+        """Those that have two ends, and are the first between them."""
+        low, high = np.minimum(*self.segments.T), np.maximum(*self.segments.T)
         first = np.sort(np.unique(low * len(self.xy) + high, return_index=True)[1])
-        return replace(self, segments=segments).keep(first[low[first] != high[first]])
+        return first[low[first] != high[first]]
 
     def welded(self) -> Graph:
         """Make vertices at the same place one vertex."""
         _, first, group = np.unique(place_keys(self.xy), return_index=True, return_inverse=True)
         return self.merged(first[group])
 
-    def densified(self, spacing_m: float) -> Graph:
+    def densified(self, spacing_m: float | Floats) -> Graph:
         """The same lines, with a vertex at least every `spacing_m`."""
         cuts = np.maximum(np.ceil(self.lengths_m / spacing_m).astype(np.int64) - 1, 0)
         segment = np.repeat(np.arange(len(cuts)), cuts)
@@ -202,8 +217,10 @@ class Graph:
 
     def split(self, segment: Ints, fraction: Floats) -> Graph:
         """Cut segments at these fractions. The new vertices come last, in the order given."""
-        start, end = self.ends[segment, 0], self.ends[segment, 1]
+        start, end = self.xy[self.segments[segment].T]
         xy = np.concatenate([self.xy, start + (end - start) * fraction[:, None]])
+        if not len(segment):
+            return self
         count = len(self.segments)
         owner = np.concatenate([np.arange(count), segment, np.arange(count)])
         along = np.concatenate([np.full(count, -1.0), fraction, np.full(count, 2.0)])
@@ -213,7 +230,7 @@ class Graph:
         owner, vertex = owner[order], vertex[order]
         first = np.flatnonzero(owner[:-1] == owner[1:])
         pairs = np.column_stack([vertex[first], vertex[first + 1]])
-        return Graph.of(xy, pairs, self.kind[owner[first]], self.confidence[owner[first]])
+        return Graph(xy, pairs, self.values_at(owner[first]))
 
     def clipped(self, area: shapely.Geometry) -> Graph:
         """The part inside a polygon."""
@@ -222,15 +239,15 @@ class Graph:
         touches = shapely.intersects(area, lines)
         crosses = touches & ~shapely.covers(area, lines)
         lines[crosses] = shapely.intersection(lines[crosses], area)
-        return Graph.from_lines(lines[touches], self.kind[touches], self.confidence[touches])
+        return Graph.from_lines(lines[touches], **self.values_at(touches))
 
-    def chains(self, *, by_kind: bool = False, pins: Floats | None = None) -> Chains:
-        """Runs between junctions and dead ends and, if asked, changes of kind and pinned places."""
+    def chains(self, *, by: str | None = None, pins: Floats | None = None) -> Chains:
+        """Runs between junctions and dead ends and, if asked, changes in a column and pins."""
         is_node = self.degree != 2
-        if by_kind:
-            one_kind = np.zeros(len(self.xy), np.int64)
-            one_kind[self.segments] = self.kind[:, None]
-            is_node[self.segments[one_kind[self.segments] != self.kind[:, None]]] = True
+        if by:
+            values, one_value = self[by][:, None], np.zeros(len(self.xy), self[by].dtype)
+            one_value[self.segments] = values
+            is_node[self.segments[one_value[self.segments] != values]] = True
         if pins is not None:
             is_node |= is_among(self.xy, pins)
         first_of_piece = np.unique(self.component, return_index=True)[1]
@@ -244,6 +261,17 @@ class Graph:
             return np.empty(0, dtype=object)
         owner = np.repeat(np.arange(len(chains)), chains.sizes + 1)
         return shapely.linestrings(self.xy[chains.vertices], indices=owner)
+
+    def pooled(self, group: Ints) -> dict[str, np.ndarray]:
+        """The columns for each group of segments: the mean of a measure, or any one's label."""
+        member = np.empty(group.max(initial=-1) + 1, np.int64)
+        member[group] = np.arange(len(group))
+        return {
+            name: self.mean_by(group, values).astype(values.dtype)
+            if values.dtype.kind == "f"
+            else values[member]
+            for name, values in self.columns.items()
+        }
 
     def mean_by(self, group: Ints, values: Floats | Bools) -> Floats:
         """The length-weighted mean of per-segment values, for each group of segments."""

@@ -1,11 +1,12 @@
 """Makes lines that touch on the ground share a vertex."""
 
+from collections.abc import Callable
+
 import numpy as np
-import shapely
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Ints
-from sidewalkmapper.network.graph import Graph, lowest_in_group
+from sidewalkmapper.arrays import Bools, Floats, Ints
+from sidewalkmapper.network.graph import Graph, best_of_each, lowest_in_group
 
 ABSORB_SPACING_M = 1.0
 
@@ -15,49 +16,73 @@ def merge_pairs(graph: Graph, pairs: Ints) -> Graph:
     return graph.merged(lowest_in_group(len(graph.xy), pairs))
 
 
-def join_loose_ends(graph: Graph, within_m: float = 0.1) -> Graph:
-    """Join vertices that nearly meet, and vertices that lie on another line's middle."""
-    if not len(graph.segments):
-        return graph
-    graph = merge_pairs(graph, KDTree(graph.xy).query_pairs(within_m, output_type="ndarray"))
-    points = shapely.points(graph.xy)
-    vertex, segment = shapely.STRtree(graph.lines).query(points, "dwithin", within_m)
-    foreign = (graph.segments[segment] != vertex[:, None]).all(axis=1)
-    vertex, segment = vertex[foreign], segment[foreign]
-    fraction = shapely.line_locate_point(graph.lines[segment], points[vertex], normalized=True)
-    cuts = len(graph.xy) + np.arange(len(vertex))
-    return merge_pairs(graph.split(segment, fraction), np.column_stack([vertex, cuts]))
+def contacts(graph: Graph, vertices: Ints, within_m: float) -> tuple[Ints, Ints, Floats, Floats]:
+    """Each vertex with each near segment that is not its own, the fraction there, and the gap."""
+    at, segment = graph.touching(graph.xy[vertices], within_m=within_m)
+    others = (graph.segments[segment] != vertices[at, None]).all(axis=1)
+    vertex, segment = vertices[at[others]], segment[others]
+    return vertex, segment, *graph.locate(segment, graph.xy[vertex])
+
+
+def nearest_foreign(
+    graph: Graph,
+    tips: Ints,
+    within_m: float,
+    walk_m: float,
+    may_meet: Callable[[Ints, Ints, Floats], Bools] | None = None,
+) -> tuple[Ints, Ints, Floats]:
+    """The tips near a segment that is over `walk_m` away on foot, the nearest, and where on it."""
+    tip, segment, fraction, gap_m = contacts(graph, tips, within_m)
+    trails = {at: graph.ways.reach(at, walk_m) for at in set(tip.tolist())}
+    pairs = zip(tip.tolist(), graph.segments[segment].tolist(), strict=True)
+    is_foreign = np.array([trails[at].isdisjoint(ends) for at, ends in pairs], bool)
+    wanted = np.flatnonzero(is_foreign & (may_meet(tip, segment, fraction) if may_meet else True))
+    nearest = wanted[best_of_each(tip[wanted], gap_m[wanted])]
+    return tip[nearest], segment[nearest], fraction[nearest]
+
+
+def crossings(graph: Graph) -> tuple[Ints, Floats]:
+    """The two segments of each pair that cross with no vertex there, and the fraction of each."""
+    pairs = graph.touching(graph.xy[graph.segments], "crosses")
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    (start, other_start), (end, other_end) = graph.xy[graph.segments[pairs].transpose(2, 0, 1)]
+    step, other, apart = (
+        xy @ [1, 1j] for xy in (end - start, other_end - other_start, other_start - start)
+    )
+    turn = (step.conj() * other).imag
+    with np.errstate(all="ignore"):
+        fractions = np.stack([(apart.conj() * other).imag, (apart.conj() * step).imag]) / turn
+    return pairs[:, turn != 0], fractions[:, turn != 0].clip(0, 1)
 
 
 def node_crossings(graph: Graph) -> Graph:
     """Put a shared vertex wherever two segments cross."""
-    one, other = shapely.STRtree(graph.lines).query(graph.lines, "crosses")
-    one, other = one[one < other], other[one < other]
-    if not len(one):
+    pairs, fractions = crossings(graph)
+    if not pairs.size:
         return graph
-    segment = np.concatenate([one, other])
-    points = np.tile(shapely.intersection(graph.lines[one], graph.lines[other]), 2)
-    fraction = shapely.line_locate_point(graph.lines[segment], points, normalized=True)
-    cuts = len(graph.xy) + np.arange(len(segment))
-    return merge_pairs(graph.split(segment, fraction), cuts.reshape(2, -1).T).welded()
+    cuts = len(graph.xy) + np.arange(pairs.size).reshape(2, -1)
+    return merge_pairs(graph.split(pairs.ravel(), fractions.ravel()), cuts.T).welded()
 
 
-def absorb(base: Graph, extra: Graph, within_m: float) -> Graph:
-    """Add `extra` to `base`. What runs along `base` is dropped, and the rest joined to it."""
-    return Graph.stack(attach(base, extra, within_m)).welded()
+def join_loose_ends(graph: Graph, within_m: float = 0.1) -> Graph:
+    """Join vertices that nearly meet, and vertices that lie on another line's middle."""
+    graph = merge_pairs(graph, KDTree(graph.xy).query_pairs(within_m, output_type="ndarray"))
+    vertex, segment, fraction, _ = contacts(graph, np.arange(len(graph.xy)), within_m)
+    cuts = len(graph.xy) + np.arange(len(vertex))
+    return merge_pairs(graph.split(segment, fraction), np.column_stack([vertex, cuts]))
 
 
 def attach(base: Graph, extra: Graph, within_m: float) -> tuple[Graph, Graph]:
-    """`base` with a vertex at each joint, and what is left of `extra`, which ends at them."""
-    tree = shapely.STRtree(base.lines)
+    """`base` with a vertex at each joint, and what of `extra` is not along it, ending at them."""
     is_close = np.zeros(len(extra.segments), bool)
-    is_close[tree.query(extra.lines, "dwithin", within_m)[0]] = True
+    is_close[base.touching(extra.ends, within_m=within_m)[0]] = True
     close = extra.keep(is_close).densified(ABSORB_SPACING_M)
     extra = Graph.stack([extra.keep(~is_close), close]).welded()
-    points = shapely.points(extra.xy)
-    vertex, segment = tree.query_nearest(points, within_m, all_matches=False)
+    vertex, segment = base.touching(extra.xy, within_m=within_m)
+    fraction, gap_m = base.locate(segment, extra.xy[vertex])
+    nearest = best_of_each(vertex, gap_m)
     onto = np.full(len(extra.xy), -1)
-    onto[vertex] = segment
+    onto[vertex[nearest]] = segment[nearest]
     kept = onto[extra.segments].min(axis=1) < 0
     # A dead end of `base` may stop just short of a line that `extra` links it to.
     tips = base.xy[base.degree == 1]
@@ -70,34 +95,26 @@ def attach(base: Graph, extra: Graph, within_m: float) -> tuple[Graph, Graph]:
         tip = one[base.degree[one].argmin()]
         kept[index] = (
             base.degree[tip] == 1
-            and base.reach(tip, 3 * within_m).isdisjoint(other)
-            and base.neighbours(tip)[0] not in other
+            and base.ways.reach(tip, 3 * within_m).isdisjoint(other)
+            and base.ways.neighbours(tip)[0] not in other
         )
-    is_needed = np.isin(vertex, extra.segments[kept])
-    vertex, segment = vertex[is_needed], segment[is_needed]
-    along_m, length_m = (
-        shapely.line_locate_point(base.lines[segment], points[vertex]),
-        base.lengths_m[segment],
-    )
-    is_at_vertex = np.minimum(along_m, length_m - along_m) < ABSORB_SPACING_M
-    fraction = np.where(is_at_vertex, np.round(along_m / length_m), along_m / length_m)
-    cut = base.split(segment[~is_at_vertex], fraction[~is_at_vertex])
-    xy = extra.xy.copy()
-    xy[vertex[~is_at_vertex]] = cut.xy[len(base.xy) :]
-    xy[vertex[is_at_vertex]] = base.ends[segment[is_at_vertex], fraction[is_at_vertex].astype(int)]
+    needed = nearest[np.isin(vertex[nearest], extra.segments[kept])]
+    vertex, segment, fraction = vertex[needed], segment[needed], fraction[needed]
+    inner = np.minimum(fraction, 1 - fraction) * base.lengths_m[segment] >= ABSORB_SPACING_M
+    cut, xy = base.split(segment[inner], fraction[inner]), extra.xy.copy()
+    xy[vertex] = base.xy[base.segments[segment, np.rint(fraction).astype(int)]]
+    xy[vertex[inner]] = cut.xy[len(base.xy) :]
     return cut, extra.moved(xy).keep(kept)
+
+
+def link(graph: Graph, tips: Ints, others: Ints) -> Graph:
+    """Add a segment from each dead end to another vertex, with the values of the dead end's own."""
+    own = graph.ways.link[graph.ways.starts[tips]]
+    links = Graph(graph.xy, np.column_stack([tips, others]), graph.values_at(own))
+    return Graph.stack([graph, links]).welded()
 
 
 def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
     """Link each dead end to a vertex of the nearest line that is not a short walk from it."""
-    tip, segment = graph.nearest_foreign(tips, within_m, 3 * within_m)
-    points = shapely.points(graph.xy[tip])
-    along = shapely.line_locate_point(graph.lines[segment], points, normalized=True)
-    ends = graph.ends[segment, np.rint(along).astype(int)]
-    segment_at = np.zeros(len(graph.xy), np.int64)
-    segment_at[graph.segments] = np.arange(len(graph.segments))[:, None]
-    source = segment_at[tip]
-    links = shapely.linestrings(np.stack([graph.xy[tip], ends], axis=1))
-    return Graph.stack(
-        [graph, Graph.from_lines(links, graph.kind[source], graph.confidence[source])]
-    ).welded()
+    tip, segment, fraction = nearest_foreign(graph, tips, within_m, 3 * within_m)
+    return link(graph, tip, graph.segments[segment, np.rint(fraction).astype(int)])

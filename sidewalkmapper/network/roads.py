@@ -1,54 +1,97 @@
-"""Street centrelines, sorted by what they mean to a walker."""
+"""What street centrelines say of where paths cannot be, and of which pass under which."""
 
+import math
 from typing import Any
 
 import numpy as np
-import pyarrow
+import shapely
+from scipy.spatial import KDTree
+from shapely.ops import substring
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools
+from sidewalkmapper.network import tags
+from sidewalkmapper.network.alongside import is_alongside
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.table import Edges
+from sidewalkmapper.network.joining import link
 
-STREET, MOTORWAY, BRIDGE = range(3)
-NAME_FIELDS = ["name", "fullname", "full_name", "street", "street_name", "streetname", "st_name"]
-FIELDS = ["highway", "bridge", "tunnel", *NAME_FIELDS]
-FOOT_HIGHWAYS = "footway|path|steps|pedestrian|cycleway|bridleway"
-NOT_ROADS = f"{FOOT_HIGHWAYS}|corridor|proposed|platform|elevator"
-# No one expects a sidewalk beside these.
-NOT_STREETS = "motorway|service|track|construction|raceway"
+NOT_ROADS = f"{tags.FOOT_CLASSES}|corridor|proposed|platform|elevator"
+STRAIGHT_ON = 0.95
 
 
-def has(tags: Any, field: str, words: str) -> Bools:
-    """`tags` is a table with any of OpenStreetMap's fields."""
-    if field not in tags:
-        return np.zeros(len(tags), bool)
-    return tags[field].map(str).str.lower().str.contains(rf"\b(?:{words})").to_numpy(bool)
+def is_road(table: Any) -> Bools:
+    """With no class, every line is one."""
+    return ~tags.says(table, NOT_ROADS, *tags.CLASS_FIELDS) & (tags.levels(table) >= 0)
 
 
-def road_graph(lines: Any, tags: Any) -> Graph:
-    """A graph whose kinds are STREET, MOTORWAY and BRIDGE. Without tags, all lines are streets."""
-    classes = [has(tags, "highway", "motorway"), has(tags, "bridge", "yes|viaduct")]
-    kind, is_road = np.select(classes, [MOTORWAY, BRIDGE], STREET), _is_road(tags)
-    return Graph.from_lines(lines[is_road], kind[is_road])
+def road_graph(table: Any) -> Graph:
+    """With the columns `is_motorway` and `is_bridge`."""
+    table = table[is_road(table)]
+    is_motorway = tags.says(table, "motorway", *tags.CLASS_FIELDS)
+    lines = table.geometry.to_numpy()
+    return Graph.from_lines(lines, is_motorway=is_motorway, is_bridge=tags.levels(table) > 0)
 
 
-def named_streets(lines: Any, tags: Any) -> Edges:
-    """The roads that might have a sidewalk, with the field `name`."""
-    wanted = _is_road(tags) & ~has(tags, "highway", NOT_STREETS)
-    field, count = next((name for name in NAME_FIELDS if name in tags), None), int(wanted.sum())
-    given = tags[field][wanted].astype(object).map(_name, na_action="ignore") if field else None
-    names = pyarrow.array([None] * count if given is None else given, "string", from_pandas=True)
-    return Edges.from_lines(lines[wanted], np.full(count, STREET), np.ones(count), {"name": names})
+def off_motorways(graph: Graph, roads: Graph) -> Graph:
+    """Take out whatever is on a motorway, unless it is on a bridge over it or passes under it."""
+    is_motorway, is_bridge = roads["is_motorway"] > 0, roads["is_bridge"] > 0
+    graph, near = _pieces_near(
+        graph, roads.keep(is_motorway & ~is_bridge), thresholds.MOTORWAY_HALF_WIDTH_M
+    )
+    over = roads.keep(is_bridge & ~is_motorway)
+    near[near] = ~is_alongside(graph.keep(near), over, thresholds.ROADSIDE_M)
+    aloft = roads.keep(is_motorway & is_bridge)
+    return graph.keep(~near & ~is_alongside(graph, aloft, thresholds.MOTORWAY_HALF_WIDTH_M))
 
 
-def is_footpath(tags: Any) -> Bools:
-    return has(tags, "highway", FOOT_HIGHWAYS)
+def under_viaducts(graph: Graph, roads: Graph) -> Graph:
+    """Carry paths straight on under road bridges, and keep them apart from those on top.
+
+    The result has `bridge`, which is true of what runs along a deck.
+    """
+    bridges = roads.keep(roads["is_bridge"] > 0)
+    spans = bridges.chain_lines(bridges.chains())
+    spans = spans[shapely.length(spans) > 2 * thresholds.ABUTMENT_M]
+    if not len(spans):
+        return graph
+    decks = Graph.from_lines(
+        [substring(span, thresholds.ABUTMENT_M, -thresholds.ABUTMENT_M) for span in spans]
+    )
+    half_m = thresholds.DECK_HALF_WIDTH_M
+    covered = shapely.union_all(
+        shapely.buffer(decks.chain_lines(decks.chains()), half_m, cap_style="flat")
+    )
+    shapely.prepare(covered)
+    graph, near = _pieces_near(graph, decks, half_m)
+    near[near] = shapely.contains_xy(covered, *graph.middles[near].T)
+    on_top = near.copy()
+    on_top[near] = is_alongside(graph.keep(near), decks, half_m)
+    graph = graph.having(bridge=on_top).keep(~near | on_top)
+    # A viaduct leans and casts a shadow, so the path is lost some way before it.
+    tips = np.flatnonzero(graph.degree == 1)
+    tips = tips[shapely.dwithin(covered, shapely.points(graph.xy[tips]), half_m)]
+    tips = tips[graph["bridge"][graph.ways.link[graph.ways.starts[tips]]] == 0]
+    headings = [
+        graph.xy[tip] - graph.xy[list(graph.ways.reach(tip, 10))].mean(axis=0) for tip in tips
+    ]
+    pairs = KDTree(graph.xy[tips]).query_pairs(thresholds.UNDERPASS_M, output_type="ndarray")
+    linked: dict[int, int] = {}
+    for one, other in sorted(pairs.tolist(), key=lambda pair: math.dist(*graph.xy[tips[pair]])):
+        gap = shapely.LineString(graph.xy[tips[[one, other]]])
+        across = np.diff(gap.coords, axis=0)[0] / gap.length
+        facing = headings[one] @ across >= STRAIGHT_ON * np.hypot(*headings[one])
+        facing &= headings[other] @ -across >= STRAIGHT_ON * np.hypot(*headings[other])
+        if facing and covered.intersects(gap) and not {one, other} & {*linked, *linked.values()}:
+            linked[one] = other
+    return link(graph, tips[list(linked)], tips[list(linked.values())])
 
 
-def _is_road(tags: Any) -> Bools:
-    return ~has(tags, "highway", NOT_ROADS) & ~has(tags, "tunnel", "yes")
+def _pieces_near(graph: Graph, roads: Graph, within_m: float) -> tuple[Graph, Bools]:
+    """The graph, in short pieces near the roads, and which pieces are within reach of them."""
 
+    def is_near(graph: Graph) -> Bools:
+        found = graph.touching(roads.ends, within_m=within_m)[1]
+        return np.isin(np.arange(len(graph.segments)), found)
 
-def _name(value: Any) -> str:
-    """osmnx lists the names of the ways that it has merged."""
-    return "; ".join(map(str, value)) if isinstance(value, list | np.ndarray) else str(value)
+    graph = graph.densified(np.where(is_near(graph), thresholds.SPACING_M, np.inf))
+    return graph, is_near(graph)

@@ -1,45 +1,38 @@
 """Takes out what a map reader would call a blemish: doubled lines, stubs, specks and zigzags."""
 
-import heapq
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import shapely
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Floats
-from sidewalkmapper.network.graph import Graph, is_among
-from sidewalkmapper.network.joining import merge_pairs, node_crossings
+from sidewalkmapper.network.graph import Graph, best_of_each, is_among, project_on
+from sidewalkmapper.network.joining import merge_pairs
 
 IsAnchored = Callable[[Floats], Bools]
-
-THIN_LOOP_M = 2.0
-SHORT_LINK_M = 1.5
-SPUR_M = 5.0
-ISLAND_M = 15.0
-SIMPLIFY_M = 0.2
 
 
 class ChainTable:
     """A graph's chains, with the figures by which they are judged."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.chains = graph, graph.chains()
+    def __init__(self, graph: Graph, pins: Floats | None = None) -> None:
+        self.graph, self.chains = graph, graph.chains(pins=pins)
         self.of_segment, self.ends = self.chains.of_segment, self.chains.ends
-        self.length_m = np.bincount(self.of_segment, graph.lengths_m)
-        self.confidence = graph.mean_by(self.of_segment, graph.confidence)
+        self.length_m = np.bincount(self.of_segment, graph.lengths_m).astype(float)
+        self.confidence = graph.mean_by(self.of_segment, graph["confidence"])
 
     def without(self, dropped: Bools) -> Graph:
         return self.graph.keep(~dropped[self.of_segment])
 
 
-def drop_doubles(graph: Graph) -> Graph:
+def drop_doubles(graph: Graph, pins: Floats | None = None) -> Graph:
     """Open each sliver of a loop by taking out its least confident long side."""
     while True:
-        table = ChainTable(graph)
+        table = ChainTable(graph, pins)
         lines = graph.chain_lines(table.chains)
         faces = shapely.get_parts(shapely.polygonize(lines))
-        slivers = faces[2 * shapely.area(faces) < THIN_LOOP_M * shapely.length(faces)]
+        slivers = faces[2 * shapely.area(faces) < thresholds.THIN_LOOP_M * shapely.length(faces)]
         face, chain = shapely.STRtree(lines).query(shapely.boundary(slivers), "covers")
         dropped = np.zeros(len(lines), bool)
         for sides in np.split(chain, np.flatnonzero(np.diff(face)) + 1) if len(face) else ():
@@ -54,7 +47,7 @@ def drop_doubles(graph: Graph) -> Graph:
 def merge_close_junctions(graph: Graph) -> Graph:
     """Two forks a stride apart are one crossroads."""
     table = ChainTable(graph)
-    short = (table.length_m < SHORT_LINK_M) & (graph.degree[table.ends] > 2).all(axis=1)
+    short = (table.length_m < thresholds.SHORT_LINK_M) & (graph.degree[table.ends] > 2).all(axis=1)
     xy = graph.xy.copy()
     merging = short[table.of_segment]
     middles = graph.xy[table.ends].mean(axis=1)
@@ -67,13 +60,14 @@ def drop_stubs(
     is_anchored: IsAnchored,
     least_confidence: float = 0.0,
     spared_xy: Floats | None = None,
-    spur_m: float = SPUR_M,
+    spur_m: float | None = None,
 ) -> Graph:
     """Take out short or doubtful dead ends, and specks.
 
     An anchored end leads out of sight. A piece through a spared place is part of a larger one.
     """
     spared = np.empty((0, 2)) if spared_xy is None else spared_xy
+    spur_m = spur_m or thresholds.SPUR_M
     while True:
         table = ChainTable(graph)
         is_tip = graph.degree == 1
@@ -82,86 +76,45 @@ def drop_stubs(
         piece = graph.component[table.ends[:, 0]]
         is_open = np.isin(piece, graph.component[is_tip & ~is_loose])
         piece_m = np.bincount(piece, table.length_m)[piece]
-        dropped = piece_m < np.where(is_open, SPUR_M, ISLAND_M)
+        dropped = piece_m < np.where(is_open, thresholds.SPUR_M, thresholds.ISLAND_M)
         dropped &= ~np.isin(piece, graph.component[is_among(graph.xy, spared)])
         dropped |= is_tip[table.ends].any(axis=1) & (table.confidence < least_confidence)
         stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < spur_m))
         # Of a forked tip only the shorter prong goes. The other is then the end of a long line.
-        stubs = stubs[np.argsort(table.length_m[stubs], kind="stable")]
         roots = np.where(is_tip[table.ends[stubs, 0]], table.ends[stubs, 1], table.ends[stubs, 0])
-        dropped[stubs[np.unique(roots, return_index=True)[1]]] = True
+        dropped[stubs[best_of_each(roots, table.length_m[stubs])]] = True
         if not dropped.any():
             return graph
         graph = table.without(dropped)
 
 
-def trim_tips(graph: Graph, below: float) -> Graph:
-    """Shorten each dead end back to where it is as confident as `below`."""
-    kept, degree = np.ones(len(graph.segments), bool), graph.degree
-    while (
-        frayed := kept & (degree[graph.segments] == 1).any(axis=1) & (graph.confidence < below)
-    ).any():
-        kept &= ~frayed
-        degree = degree - np.bincount(graph.segments[frayed].ravel(), minlength=len(degree))
-    return graph.keep(kept)
+def simplify(
+    graph: Graph, by: str, within_m: Floats | None = None, pins: Floats | None = None
+) -> Graph:
+    """Keep the vertices that give each chain its shape (Douglas-Peucker), and pool the columns.
 
-
-def drop_weak_links(graph: Graph, below: float, detour: float) -> Graph:
-    """Take out each chain less confident than `below`, unless it spares a long way round."""
-    table = ChainTable(graph)
-    roads: dict[int, list[tuple[int, int, float]]] = {}
-    for index, ((u, v), metres) in enumerate(
-        zip(table.ends.tolist(), table.length_m.tolist(), strict=True)
-    ):
-        roads.setdefault(u, []).append((v, index, metres))
-        roads.setdefault(v, []).append((u, index, metres))
-    dropped = np.zeros(len(table.chains), bool)
-    weak = np.flatnonzero(table.confidence < below)
-    for index in weak[np.argsort(table.confidence[weak], kind="stable")]:
-        dropped[index] = True
-        (start, goal), limit_m = table.ends[index].tolist(), detour * (table.length_m[index] + 5)
-        queue, seen = [(0.0, start)], set()
-        while queue and goal not in seen:
-            walked_m, vertex = heapq.heappop(queue)
-            if vertex not in seen:
-                seen.add(vertex)
-                for other, chain, metres in roads[vertex]:
-                    if not dropped[chain] and walked_m + metres < limit_m:
-                        heapq.heappush(queue, (walked_m + metres, other))
-        dropped[index] = goal in seen
-    return table.without(dropped)
-
-
-def simplify(graph: Graph, pins: Floats | None = None) -> Graph:
-    """Keep only the vertices that give each edge its shape, and one confidence for each edge."""
-    chains = graph.chains(by_kind=True, pins=pins)
-    confidence = graph.mean_by(chains.of_segment, graph.confidence)
-    lines = shapely.simplify(graph.chain_lines(chains), SIMPLIFY_M)
-    kinds = graph.kind[chains.first_segments]
-    return node_crossings(Graph.from_lines(lines, kinds, confidence))
-
-
-def label_kinds(graph: Graph, chance: Floats, switch_cost_m: float = 3.0) -> Graph:
-    """Give each segment its likeliest kind, where a change along a line has a cost (Viterbi)."""
-    costs = -np.log(chance + 0.02) * graph.lengths_m[:, None]
-    kind, chains = chance.argmax(axis=1), graph.chains()
-    is_odd = kind != kind[chains.first_segments][chains.of_segment]
-    for chain in np.unique(chains.of_segment[is_odd]):
-        segments = chains.segments_of(chain)
-        kind[segments] = _cheapest_labels(costs[segments].tolist(), switch_cost_m)
-    return replace(graph, kind=kind)
-
-
-def _cheapest_labels(costs: list[list[float]], switch_cost: float) -> list[int]:
-    totals, came_from = [0.0] * len(costs[0]), []
-    for step_costs in costs:
-        best = totals.index(min(totals))
-        ceiling = totals[best] + switch_cost
-        came_from.append([kind if total <= ceiling else best for kind, total in enumerate(totals)])
-        totals = [
-            min(total, ceiling) + cost for total, cost in zip(totals, step_costs, strict=True)
-        ]
-    labels = [totals.index(min(totals))]
-    for choices in reversed(came_from[1:]):
-        labels.append(choices[labels[-1]])
-    return labels[::-1]
+    `within_m` is by segment. Unlike shapely's, this knows which segments became which.
+    """
+    chains = graph.chains(by=by, pins=pins)
+    xy, last = graph.xy[chains.vertices], np.cumsum(chains.sizes + 1) - 1
+    is_tail = np.ones(len(xy), bool)
+    is_tail[last] = False
+    allowed_m = np.full(len(xy), thresholds.SIMPLIFY_M, np.float32)
+    if within_m is not None:
+        allowed_m[is_tail] = within_m[chains.segments]
+    is_kept = ~is_tail | ~np.roll(is_tail, 1)
+    undecided = np.flatnonzero(~is_kept)
+    while len(undecided):
+        kept = np.flatnonzero(is_kept)
+        span = np.searchsorted(kept, undecided)
+        off_m = project_on(xy[undecided], xy[kept[span - 1]], xy[kept[span]])[1]
+        starts = np.flatnonzero(np.diff(span, prepend=-1))
+        worst_m = np.repeat(np.maximum.reduceat(off_m, starts), np.diff(starts, append=len(span)))
+        is_bent = worst_m > allowed_m[undecided]
+        is_kept[undecided[is_bent & (off_m == worst_m)]] = True
+        undecided = undecided[is_bent & (off_m < worst_m)]
+    group = np.empty(len(graph.segments), np.int64)
+    group[chains.segments] = np.cumsum(is_kept[is_tail]) - 1
+    vertices, begins = chains.vertices[is_kept], is_tail[is_kept][:-1]
+    pairs = np.column_stack([vertices[:-1][begins], vertices[1:][begins]])
+    return Graph(graph.xy, pairs, graph.pooled(group)).merged(np.arange(len(graph.xy)))

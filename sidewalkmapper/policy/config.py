@@ -17,6 +17,9 @@ class PolicyConfig(Settings):
     reach_m: float = Field(default=10.0, ge=3, le=40)
     stages: int = Field(default=3, ge=2, le=4)
     activation: Literal["backbone", "hardswish"] = "backbone"
+    decoder: tuple[int, int, int, int] = (32, 64, 96, 96)
     sees_roads: bool = False
+    takes_roads: bool = False
+    measures: bool = False
     crop_m: float = Field(default=50.0, ge=10, le=200)
     crop_px: int = Field(default=256, ge=32, le=1024)

@@ -12,7 +12,7 @@ from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
-from sidewalkmapper.policy.encoder import normalise
+from sidewalkmapper.policy.encoder import add_channel, normalise
 
 LINE_HALF_WIDTH_M = 0.5
 DOT_RADIUS_M = 1.0
@@ -29,7 +29,7 @@ class CropPolicy(Policy):
         # Transformers take only the size that they were trained at.
         about: Any = self.backbone.pretrained_cfg
         size_px = about["input_size"][-1] if about.get("fixed_input_size") else config.crop_px
-        _add_canvas_channel(self.backbone)
+        add_channel(self.backbone)
         self.head = nn.Sequential(
             nn.Linear(cast(int, self.backbone.head_hidden_size), HIDDEN),
             nn.ReLU(),
@@ -55,10 +55,3 @@ class CropPolicy(Policy):
         with fast_precision(self.device):
             features = self.backbone(state.contiguous(memory_format=torch.channels_last))
         return self.head(features.float())
-
-
-def _add_canvas_channel(backbone: Any) -> None:
-    """The fourth channel starts at zero, so the pretrained features are unchanged at first."""
-    first = backbone.get_submodule(backbone.pretrained_cfg["first_conv"])
-    first.weight = nn.Parameter(functional.pad(first.weight.detach(), (0, 0, 0, 0, 0, 1)))
-    first.in_channels = 4

@@ -9,11 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.network.graph import KINDS
+from sidewalkmapper.network.kinds import KINDS
 from sidewalkmapper.policy.config import PolicyConfig
 
 HEADINGS = 6
-WIDTHS = (32, 64, 96, 96)
 # At this scale, hardswish(s * x) / s is within 0.08 of GELU.
 GELU_SCALE = 1.7
 # Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
@@ -26,12 +25,15 @@ ORIENTATIONS = (
 class Maps(NamedTuple):
     """Logits, with a cell every 4 pixels; `heat` has one every 2, and `road` one every 8.
 
-    Only training reads `road`. Learning where the streets run helps to find their sidewalks.
+    `measures` is the logit of a crossing being marked, the logarithm of a path's width in metres,
+    and the logarithm of that one's likely error. Only training asks for `road`: learning where
+    the streets run helps to find their sidewalks.
     """
 
     heat: Tensor
     heading: Tensor
     kind: Tensor
+    measures: Tensor | None = None
     road: Tensor | None = None
 
 
@@ -40,6 +42,13 @@ def normalise(rgb: Tensor, valid: Tensor) -> Tensor:
     mean = torch.tensor([123.7, 116.3, 103.5], device=rgb.device)
     spread = torch.tensor([58.4, 57.1, 57.4], device=rgb.device)
     return (rgb - mean).div_(spread).mul_(valid[..., None]).permute(0, 3, 1, 2)
+
+
+def add_channel(backbone: Any) -> None:
+    """The fourth channel starts at zero, so the pretrained features are unchanged at first."""
+    first = next(layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d))
+    first.weight = nn.Parameter(functional.pad(first.weight.detach(), (0, 0, 0, 0, 0, 1)))
+    first.in_channels = 4
 
 
 @torch.no_grad()
@@ -77,7 +86,12 @@ class Encoder(nn.Module):
         )
         if config.activation == "hardswish":
             _replace_gelu(self.backbone)
-        channels, widths = outline.feature_info.channels()[first : first + stages], WIDTHS[:stages]
+        if config.takes_roads:
+            add_channel(self.backbone)
+        channels, widths = (
+            outline.feature_info.channels()[first : first + stages],
+            config.decoder[:stages],
+        )
         self.lateral = nn.ModuleList(
             nn.Sequential(timm.layers.LayerNorm2d(count), nn.Conv2d(count, width, 1))
             for count, width in zip(channels, widths, strict=True)
@@ -86,6 +100,7 @@ class Encoder(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(wide, width, 1) for width, wide in pairwise(widths))
         self.out = nn.Conv2d(widths[0], 4 + HEADINGS + len(KINDS), 3, padding=1)
         nn.init.constant_(self.out.get_parameter("bias"), -3.0)
+        self.measure = nn.Conv2d(widths[0], 3, 3, padding=1) if config.measures else None
         self.road = nn.Conv2d(widths[1], 1, 1) if config.sees_roads else None
         if self.road:
             nn.init.constant_(self.road.get_parameter("bias"), -2.0)
@@ -98,23 +113,24 @@ class Encoder(nn.Module):
             above = functional.interpolate(self.narrow[level](coarser), scale_factor=2.0)
             top = self.blend[level](above.add_(self.lateral[level](levels[level])).relu_()).relu_()
         heat, heading, kind = self.out(top).float().split([4, HEADINGS, len(KINDS)], dim=1)
-        road = self.road(coarser).float()[:, 0] if self.road else None
-        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, road)
+        measures = self.measure(top).float() if self.measure else None
+        road = self.road(coarser).float()[:, 0] if self.road and torch.is_grad_enabled() else None
+        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, measures, road)
 
     def averaged(self, image: Tensor, looks: int) -> Maps:
         """The mean chances over several orientations of the image, as logits."""
         if looks == 1:
             return self(image)
-        totals: list[Tensor | int] = [0, 0, 0]
+        totals: list[Tensor | int] = [0, 0, 0, 0]
         for swapped, flips in ORIENTATIONS[:looks]:
             turned = (image.mT if swapped else image).flip(flips)
             seen = self(turned.contiguous(memory_format=torch.channels_last))
-            maps = [one.flip(flips) for one in (seen.heat, seen.heading, seen.kind)]
-            heat, heading, kind = (one.mT for one in maps) if swapped else maps
+            maps = [one.flip(flips) for one in seen[:4] if one is not None]
+            heat, heading, kind, *measures = (one.mT for one in maps) if swapped else maps
             # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
             bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)
             heading = heading[:, (-bins if len(flips) == 1 else bins) % HEADINGS]
-            chances = heat.sigmoid(), heading.sigmoid(), kind.softmax(dim=1)
-            totals = [total + chance / looks for total, chance in zip(totals, chances, strict=True)]
-        heat, heading, kind = map(torch.as_tensor, totals)
-        return Maps(heat.logit(1e-6), heading.logit(1e-6), kind.log())
+            shares = heat.sigmoid(), heading.sigmoid(), kind.softmax(dim=1), *measures
+            totals = [total + share / looks for total, share in zip(totals, shares, strict=False)]
+        heat, heading, kind, *measures = map(torch.as_tensor, totals)
+        return Maps(heat.logit(1e-6), heading.logit(1e-6), kind.log(), *measures)

@@ -1,5 +1,6 @@
 """The fast policy: encode a window once, then decide each step from a small polar sample of it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sidewalkmapper.arrays import Bools, Pixels
-from sidewalkmapper.network.graph import CROSSING
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import CROSSING
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
 from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps, normalise
+from sidewalkmapper.policy.ridges import road_channel
 
 RINGS_M = (0.6, 1.3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 19)
 CANVAS_SIGMAS_M = (0.8, 2.0)
 POINT_CHANNELS = 7
 WIDTH = 40
 STRIDE_PX = 32
+
+Roads = Sequence[Graph | None]
+"""For each image, its street centrelines in its own metres, if they are known."""
 
 
 class View(NamedTuple):
@@ -27,6 +33,7 @@ class View(NamedTuple):
     heat: Tensor
     kind: Tensor
     cells: Tensor
+    measures: Tensor | None
 
 
 class Turn(nn.Module):
@@ -66,31 +73,39 @@ class FastPolicy(Policy):
         self.register_buffer("rays_m", self.tensor(self.probes_m), persistent=False)
         self.register_buffer("facing", self.tensor(_facing(config.directions)), persistent=False)
 
-    def encode(self, rgb: Pixels, valid: Bools, looks: int = 1) -> Maps:
+    def encode(self, rgb: Pixels, valid: Bools, looks: int = 1, roads: Roads = ()) -> Maps:
         """`looks` is how many of the image's 8 mirrorings and turns to average."""
         image = normalise(self.tensor(rgb), self.tensor(valid))
         height, width = image.shape[2:]
+        if self.config.takes_roads:
+            known = roads or [None] * len(rgb)
+            channel = np.stack(
+                [road_channel(r, (height, width), self.config.pixel_m) for r in known]
+            )
+            bands = [image.permute(0, 2, 3, 1), self.tensor(channel)[..., None]]
+            image = torch.cat(bands, dim=3).permute(0, 3, 1, 2)
         if height % STRIDE_PX or width % STRIDE_PX:
             image = functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
         with fast_precision(self.device):
-            heat, heading, kind, road = self.encoder.averaged(image, looks)
+            heat, heading, kind, measures, road = self.encoder.averaged(image, looks)
         rows, columns = valid[:, ::4, ::4].shape[1:]
         return Maps(
             heat[:, : (height + 1) // 2, : (width + 1) // 2],
             heading[..., :rows, :columns],
             kind[..., :rows, :columns],
+            None if measures is None else measures[..., :rows, :columns],
             None if road is None else road[:, : rows // 2, : columns // 2],
         )
 
     @torch.no_grad()
-    def see(self, rgb: Pixels, valid: Bools, looks: int = 1) -> View:
-        maps = self.encode(rgb, valid, looks)
+    def see(self, rgb: Pixels, valid: Bools, looks: int = 1, roads: Roads = ()) -> View:
+        maps = self.encode(rgb, valid, looks, roads)
         fine = self.tensor(valid[:, ::2, ::2])
         coarse = fine[:, ::2, ::2, None]
         kind = maps.kind.softmax(dim=1).permute(0, 2, 3, 1)
         heading = maps.heading.sigmoid().permute(0, 2, 3, 1)
         cells = torch.cat([heading, kind[..., CROSSING, None], coarse], dim=3) * coarse
-        return View(maps.heat.sigmoid() * fine, kind, cells)
+        return View(maps.heat.sigmoid() * fine, kind, cells, maps.measures)
 
     def act(self, view: View, states: States) -> Tensor:
         image = self.tensor(states.image)[:, None, None]

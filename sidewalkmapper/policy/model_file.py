@@ -43,6 +43,12 @@ class ModelFile:
             raise damaged(path) from None
 
     @property
+    def pixel_m(self) -> float:
+        """Of the imagery that is read. The paper's policy is scouted for by the shipped model."""
+        scout = self if self.policy["kind"] == "fast" else ModelFile.find("default")
+        return scout.policy["pixel_m"]
+
+    @property
     def identity(self) -> str:
         return f"{self.path.name} sha256:{hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]}"
 

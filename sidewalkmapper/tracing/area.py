@@ -1,37 +1,82 @@
-"""Traces an area of any size: its windows side by side, stitched as they come."""
+"""Traces an area of any size: its windows propose, and the whole is then pruned."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, Window
+import numpy as np
+import shapely
+
+from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, Window, plan_windows
+from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.table import Settled
-from sidewalkmapper.tracing.job import Traced
-from sidewalkmapper.tracing.resume import SavedWindows
+from sidewalkmapper.network.network import inland
+from sidewalkmapper.network.prune import prune
+from sidewalkmapper.network.roads import off_motorways, under_viaducts
+from sidewalkmapper.tracing.hints import Hints
+from sidewalkmapper.tracing.saved_windows import SavedWindows
 from sidewalkmapper.tracing.stitch import stitch
-from sidewalkmapper.tracing.workers import Workers
+from sidewalkmapper.tracing.tracer import NO_HINTS, Tracer
+from sidewalkmapper.tracing.window_job import Traced, WindowJob
+from sidewalkmapper.tracing.workers import Workers, threads
+
+Progress = Callable[[int, int], None] | None
+# Holes are outlined on cells of about a metre.
+RIM_M = 1.5
+
+
+class TracedArea(NamedTuple):
+    """`holes` is the part with no imagery. `sight` has each window's packed visible cells."""
+
+    graph: Graph
+    holes: Any
+    sight: list[str]
 
 
 def trace_area(
     workers: Workers,
     windows: Sequence[Window],
-    *,
-    min_confidence: float = 0.0,
+    area: Any,
+    hints: Hints,
     saved: SavedWindows | None = None,
-    watch: Callable[[Window, Traced], None] = lambda window, traced: None,
-    progress: Callable[[int, int], None] | None = None,
-) -> Iterator[Settled]:
-    """`watch` is shown each window as it is done, and `progress` how many are, of how many."""
+    progress: Progress = None,
+) -> TracedArea:
+    """`progress` is told how many windows are done, of how many."""
+    holes, sight = [shapely.Polygon()], []
 
-    def graphs() -> Iterator[tuple[Window, Graph]]:
+    def proposals() -> Iterator[tuple[Window, Graph]]:
         for done, (window, traced) in enumerate(_in_order(workers, windows, saved), 1):
-            watch(window, traced)
+            holes.append(traced.holes)
+            sight.append(traced.sight)
             if progress:
                 progress(done, len(windows))
             yield window, traced.graph
 
-    return stitch(graphs(), min_confidence)
+    graph = stitch(proposals())
+    missing = shapely.union_all(np.array(holes))
+    return TracedArea(decide(graph, inland(area, missing, RIM_M), hints), missing, sight)
+
+
+def trace_imagery(
+    tracer: Tracer,
+    imagery: Imagery,
+    area: Any,
+    crs: str,
+    hints: Hints = NO_HINTS,
+    shift_m: float = 0.0,
+    progress: Progress = None,
+) -> Graph:
+    """The lines alone, in threads, with nothing saved. `shift_m` moves the window grid."""
+    windows = plan_windows(area, crs, tracer.pixel_m, shift_m)
+    with threads(WindowJob(imagery, tracer, hints)) as workers:
+        return trace_area(workers, windows, area, hints, progress=progress).graph
+
+
+def decide(graph: Graph, inner: Any, hints: Hints) -> Graph:
+    if len(hints.roads.segments):
+        graph = off_motorways(graph, hints.roads)
+    graph = prune(graph, lambda xy: ~shapely.contains_xy(inner, *xy.T), hints.seeds)
+    return under_viaducts(graph, hints.roads) if len(hints.roads.segments) else graph
 
 
 def _in_order(

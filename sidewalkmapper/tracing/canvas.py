@@ -1,6 +1,5 @@
 """What has been traced so far: a graph that grows, and a raster of the distance to it."""
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ import numpy as np
 
 from sidewalkmapper.arrays import Floats, Ints
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.ways import walk_from
 
 Point = tuple[float, float]
 
@@ -95,20 +95,11 @@ class Canvas:
         )
 
     def trail(self, source: int, within_m: float) -> dict[int, float]:
-        """The walking distance to each vertex within reach, and to the first ones beyond it."""
-        walked: dict[int, float] = {}
-        queue = [(0.0, source)]
-        while queue:
-            metres, vertex = heapq.heappop(queue)
-            if vertex in walked:
-                continue
-            walked[vertex] = metres
-            if metres < within_m:
-                here = self.points[vertex]
-                for other in self.neighbours[vertex]:
-                    if other not in walked:
-                        heapq.heappush(queue, (metres + math.dist(here, self.points[other]), other))
-        return walked
+        return walk_from(source, within_m, self._steps)
+
+    def _steps(self, vertex: int) -> list[tuple[int, float]]:
+        here = self.points[vertex]
+        return [(other, math.dist(here, self.points[other])) for other in self.neighbours[vertex]]
 
     def graph(self) -> Graph:
         pairs = [(u, v) for u, others in enumerate(self.neighbours) for v in others if u < v]

@@ -17,10 +17,10 @@ from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
-from sidewalkmapper.tracing.job import Traced, WindowJob
-from sidewalkmapper.tracing.known import Known
+from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import load_tracer
+from sidewalkmapper.tracing.window_job import Traced, WindowJob
 from sidewalkmapper.tracing.workers import Workers
 from sidewalkmapper.web import timeout_s
 
@@ -38,7 +38,7 @@ class Order(WorkerPlugin):
     model: bytes
     settings: RolloutSettings
     device: str
-    known: Known
+    hints: Hints
     addresses: tuple[str, ...] = ()
     job: WindowJob | None = None
 
@@ -53,13 +53,13 @@ class Order(WorkerPlugin):
             (Path(folder) / "model").write_bytes(self.model)
             tracer = load_tracer(Path(folder) / "model", self.settings, device)
         where = Where(area=Outline(self.area_lonlat))
-        imagery = open_ground(self.request, where, tracer.policy.config.pixel_m).imagery
+        imagery = open_ground(self.request, where, tracer.pixel_m).imagery
         if imagery.fingerprint != self.fingerprint:
             raise SidewalkMapperError(
                 f"A worker has other imagery than {imagery.name} as it is here. "
                 "Put the files on a disk that all machines share, at the same path."
             )
-        return WindowJob(imagery, tracer, self.known)
+        return WindowJob(imagery, tracer, self.hints)
 
     def teardown(self, worker: Any) -> None:
         if self.job:

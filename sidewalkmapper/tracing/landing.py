@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.tracing.canvas import Canvas, Point
 
-# A place that can already be reached with less detour than this is the walker's own trail.
-TRAIL_DETOUR = 1.5
-TRAIL_SLACK_M = 2.5
 SAME_STEP_M = 0.5
 
 
@@ -27,19 +25,23 @@ def land(canvas: Canvas, vertex: int, end: Point, join_m: float) -> int | None:
     if any(math.dist(end, points[other]) < SAME_STEP_M for other in canvas.neighbours[vertex]):
         return None
     contacts = sorted(_contacts(canvas, start, end, join_m)) if join_m else []
-    step_m = math.dist(start, end)
-    trail = canvas.trail(vertex, step_m * TRAIL_DETOUR + TRAIL_SLACK_M) if contacts else {}
+    step_m, detour, slack_m = (
+        math.dist(start, end),
+        thresholds.TRAIL_DETOUR,
+        thresholds.TRAIL_SLACK_M,
+    )
+    trail = canvas.trail(vertex, step_m * detour + slack_m) if contacts else {}
     for progress, gap_m, u, v, along in contacts:
         (ux, uy), (vx, vy) = points[u], points[v]
         place = (ux + (vx - ux) * along, uy + (vy - uy) * along)
         length_m, direct_m = math.hypot(vx - ux, vy - uy), math.dist(start, place)
         from_u, from_v = along * length_m, (1 - along) * length_m
         walk_m = min(trail.get(u, math.inf) + from_u, trail.get(v, math.inf) + from_v)
-        if walk_m >= direct_m * TRAIL_DETOUR + TRAIL_SLACK_M:
+        if walk_m >= direct_m * detour + slack_m:
             if min(from_u, from_v) < join_m:
                 return u if from_u < from_v else v
             return canvas.split(u, v, place)
-        if gap_m < 0.4 * progress * step_m:
+        if gap_m < thresholds.RETRACE_SLOPE * progress * step_m:
             return None
     return canvas.add_vertex(end)
 

@@ -8,18 +8,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.tracing.canvas import Canvas, DistanceRasters, Point
 from sidewalkmapper.tracing.landing import land
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 
-SHORTEST_STEP_M = 0.9
-COVERED_M = 3.0
-SEED_SPACING_M = 32.0
-WALKER_SPACING_M = SEED_SPACING_M / 3
-# A step that ends this near the edge of the imagery runs on to it, as the path does.
-EDGE_PULL_M = 2.0
 CLEARANCE_CELL_PX = 4
 # No real network is this dense. It ends a rollout whose policy never says Stop.
 MOST_STEPS_PER_M2 = 0.1
@@ -116,9 +111,10 @@ class Rollout:
         if not episode.stack and len(episode.seeds):
             self._plant(episode)
         taken: dict[Point, Walker] = {}
+        spacing_m = thresholds.SEED_SPACING_M / 3
         for vertex in reversed(episode.stack):
             x, y = episode.canvas.points[vertex]
-            cell = (x // WALKER_SPACING_M, y // WALKER_SPACING_M)
+            cell = (x // spacing_m, y // spacing_m)
             if cell not in taken:
                 taken[cell] = Walker(episode, vertex, len(episode.canvas.neighbours[vertex]))
                 if len(taken) == room:
@@ -128,8 +124,10 @@ class Rollout:
     def _plant(self, episode: Episode) -> None:
         """Start from the best seed of each neighbourhood that nothing traced has covered."""
         layers = np.full(len(episode.seeds), episode.layer)
-        seeds = episode.seeds[self.traced.read(layers, episode.seeds, np.zeros(2)) > COVERED_M]
-        cells = (seeds // SEED_SPACING_M) @ np.array([1, 1j])
+        seeds = episode.seeds[
+            self.traced.read(layers, episode.seeds, np.zeros(2)) > thresholds.COVERED_M
+        ]
+        cells = (seeds // thresholds.SEED_SPACING_M) @ np.array([1, 1j])
         first = np.sort(np.unique(cells, return_index=True)[1])[: self.settings.walkers]
         for x, y in seeds[first[::-1]].tolist():
             episode.stack[episode.canvas.add_vertex((x, y))] = None
@@ -138,18 +136,21 @@ class Rollout:
     def _within_imagery(self, image: int, start: Point, dx: float, dy: float) -> Point | None:
         """The end of a step, cut at the edge of the imagery; None if it is too short."""
         (x, y), step_m = start, math.hypot(dx, dy)
-        if step_m < SHORTEST_STEP_M:
+        if step_m < thresholds.SHORTEST_STEP_M:
             return None
         cell_m = self.pixel_m * CLEARANCE_CELL_PX
-        if self.clearance_m[image][int(y / cell_m), int(x / cell_m)] > step_m + EDGE_PULL_M:
+        if (
+            self.clearance_m[image][int(y / cell_m), int(x / cell_m)]
+            > step_m + thresholds.EDGE_PULL_M
+        ):
             return x + dx, y + dy
-        out_m = np.arange(0, step_m + EDGE_PULL_M, self.pixel_m / 4)
+        out_m = np.arange(0, step_m + thresholds.EDGE_PULL_M, self.pixel_m / 4)
         places = np.array(start) + np.outer(out_m / step_m, (dx, dy))
         seen = self._on_imagery(image, places)
         if seen.all():
             return x + dx, y + dy
         last = max(0, int(seen.argmin()) - 1)
-        return tuple(places[last].tolist()) if out_m[last] >= SHORTEST_STEP_M else None
+        return tuple(places[last].tolist()) if out_m[last] >= thresholds.SHORTEST_STEP_M else None
 
     def _on_imagery(self, image: int, xy: Floats) -> Bools:
         column, row = np.floor(xy / self.pixel_m).astype(np.intp).T

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.tracing.rollout import Rollout
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
-
-# Backing off to a move that holds less of the chance of moving than this is a guess.
-LEAST_SHARE = 0.12
 
 
 def choose_moves(policy: Policy, chance: Floats, settings: RolloutSettings) -> list[list[Any]]:
@@ -23,7 +21,7 @@ def choose_moves(policy: Policy, chance: Floats, settings: RolloutSettings) -> l
         offsets, mass = policy.actions.best_moves(
             chance[moving], settings.top_k, settings.blend_bins
         )
-        likely = mass >= LEAST_SHARE * mass.max(axis=1, keepdims=True)
+        likely = mass >= thresholds.LEAST_MOVE_SHARE * mass.max(axis=1, keepdims=True)
         for row, moves, keep in zip(moving, offsets.tolist(), likely.tolist(), strict=True):
             choices[row] = [move for move, wanted in zip(moves, keep, strict=True) if wanted]
     return choices

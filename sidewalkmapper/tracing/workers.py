@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from sidewalkmapper.geo.windows import Window
-from sidewalkmapper.tracing.job import WindowJob
+from sidewalkmapper.tracing.window_job import WindowJob
 
 # Walking holds the interpreter's lock, so more threads add memory and little speed.
 MOST_DEFAULT_THREADS = 4

@@ -13,11 +13,15 @@ from sidewalkmapper.training.photometric import (
     add_shadows,
     add_trees,
     change_camera,
+    coarsen,
     harvest_canopy,
 )
 
 # A km² of ground is worth as many crops as this much path, so that pathless scenes get some.
 PATH_M_PER_KM2 = 10_000
+COARSEST_TRAINED_M = 0.75
+# Below 1, so that one large site does not crowd out the other cities.
+SITE_POWER = 0.7
 LATTICE = np.mgrid[-0.45:0.45:6j, -0.45:0.45:6j].reshape(2, -1).T
 
 
@@ -35,7 +39,9 @@ class CropSampler:
         km2 = np.array([scene.valid.sum() * scene.pixel_m**2 / 1e6 for scene in scenes])
         path_m = np.array([scene.paths.length_m for scene in scenes])
         self.area_m2, self.path_m = km2.sum() * 1e6, path_m.sum()
-        worth = (path_m + km2 * PATH_M_PER_KM2) ** 0.8
+        worth = path_m + km2 * PATH_M_PER_KM2
+        site = np.unique([scene.name for scene in scenes], return_inverse=True)[1]
+        worth *= np.bincount(site, worth)[site] ** (SITE_POWER - 1)
         synthetic = np.array([scene.synthetic for scene in scenes])
         if synthetic.any() and not synthetic.all():
             worth[synthetic] *= synthetic_share / worth[synthetic].sum()
@@ -63,6 +69,8 @@ class CropSampler:
             if rng.random() < 0.3:
                 dx, dy = np.diff(rng.choice(paths.ends), axis=0)[0] if paths.length_m else (1, 0)
                 rgb = add_shadows(rgb, float(np.degrees(np.arctan2(dy, dx))), rng)
+            if rng.random() < 0.15:
+                rgb = coarsen(rgb, scene.pixel_m / rng.uniform(0.4, COARSEST_TRAINED_M))
             rgb = change_camera(rgb, rng)
             grains = [one for one in self.pathless if min(one.valid.shape) >= size_px]
             if scene.synthetic and grains:

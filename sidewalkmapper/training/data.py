@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from sidewalkmapper.datasets.scene import Scene
-from sidewalkmapper.datasets.synthetic import PIXEL_M, synthetic_scene
+from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.training.recipe import Recipe
 
-SYNTHETIC_SCENE_M = 144
+DEFAULT_PIXEL_M = Recipe().policy.pixel_m
+SYNTHETIC_SCENE_M = 160
 FEWEST, MOST_ALONE, CROPS_PER_SCENE = 24, 64, 20
 HELD_BACK_SHARE = 0.2
 # Seeds from here up are kept for validation; the demo and the tests use low ones.
@@ -36,13 +37,9 @@ def _synthetic_count(recipe: Recipe) -> int:
 def real_scenes(data: Path, pixel_m: float) -> tuple[list[Scene], list[Scene]]:
     if any(data.glob("train/*.npz")):
         train, val = (
-            [Scene.load(file) for file in sorted(data.glob(f"{split}/*.npz"))]
+            [Scene.load(file).at(pixel_m) for file in sorted(data.glob(f"{split}/*.npz"))]
             for split in ("train", "val")
         )
-        if any(scene.pixel_m != pixel_m for scene in train + val):
-            raise SidewalkMapperError(
-                f"{data} was packed at another pixel size than {pixel_m} m. Pack it again."
-            )
     else:
         # Imported here, so that packed scenes train on a machine with no GDAL.
         from sidewalkmapper.datasets.layouts import open_splits
@@ -63,7 +60,7 @@ def real_scenes(data: Path, pixel_m: float) -> tuple[list[Scene], list[Scene]]:
     return train, val
 
 
-def pack_scenes(data: Path, out: Path, pixel_m: float = PIXEL_M) -> None:
+def pack_scenes(data: Path, out: Path, pixel_m: float = DEFAULT_PIXEL_M) -> None:
     """Save a dataset as plain arrays, which `train --data` reads with NumPy alone."""
     for split, scenes in zip(("train", "val"), real_scenes(data, pixel_m), strict=True):
         (out / split).mkdir(parents=True)

@@ -22,4 +22,4 @@ def with_doubt(view: View, strength: float, rng: np.random.Generator) -> View:
     fine = interpolate(noise.clamp(max=1.0), view.heat.shape[1:], mode="bilinear")[:, 0]
     cells = view.cells.clone()
     cells[..., :HEADINGS] = (cells[..., :HEADINGS].logit() + fine[:, ::2, ::2, None]).sigmoid()
-    return View((view.heat.logit() + fine).sigmoid(), view.kind, cells)
+    return view._replace(heat=(view.heat.logit() + fine).sigmoid(), cells=cells)

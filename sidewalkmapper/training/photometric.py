@@ -77,10 +77,24 @@ def add_shadows(rgb: Pixels, heading_deg: float, rng: np.random.Generator) -> Pi
         angle = heading_deg if rng.random() < 0.6 else rng.uniform(0, 180)
         box = (rng.uniform(0, size, 2).tolist(), rng.uniform(20, 150, 2).tolist(), angle)
         cv2.fillConvexPoly(shade, cv2.boxPoints(box).astype(np.int32), (1.0,))
+    if rng.random() < 0.4:
+        # A row of tall buildings shades a whole street, with a stepped far edge.
+        along = np.array([np.cos(np.radians(heading_deg)), np.sin(np.radians(heading_deg))])
+        middle, pitch, depth = rng.uniform(0, size, 2), rng.uniform(30, 120), rng.uniform(50, 150)
+        for step in np.arange(-size, size, pitch):
+            sides = [pitch + 2, depth * rng.uniform(0.7, 1.3)]
+            box = ((middle + along * step).tolist(), sides, heading_deg)
+            cv2.fillConvexPoly(shade, cv2.boxPoints(box).astype(np.int32), (1.0,))
     shade = cv2.blur(shade, (3, 3))
     gain = rng.uniform(0.15, 0.6) * np.array([1, rng.uniform(1, 1.15), rng.uniform(1.05, 1.4)])
     dark = cv2.transform(rgb, np.column_stack([np.diag(gain), np.full(3, rng.uniform(0, 18))]))
     return np.asarray(cv2.blendLinear(dark, rgb, shade, 1 - shade))
+
+
+def coarsen(rgb: Pixels, scale: float) -> Pixels:
+    """As coarser imagery looks once it has been brought onto the model's grid."""
+    small = cv2.resize(rgb, None, fx=min(scale, 1), fy=min(scale, 1), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(small, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC))
 
 
 def change_camera(rgb: Pixels, rng: np.random.Generator) -> Pixels:

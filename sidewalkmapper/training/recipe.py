@@ -31,6 +31,7 @@ class Schedule(Settings):
 class MapsSettings(Schedule):
     average_with_epoch: int = Field(default=10, ge=0)
     average_with_start: bool = False
+    teacher: str = ""
     backbone_share: float = Field(default=0.3, ge=0, le=1)
 
 

@@ -49,10 +49,10 @@ class Truth:
         if not len(self.paths.xy) or not len(predicted.xy):
             return 0.0
         marks = np.unique(np.linspace(0, len(self.paths.xy) - 1, LANDMARKS).astype(int))
-        true_m = dijkstra(self.paths.adjacency, directed=False, indices=marks)
+        true_m = dijkstra(self.paths.ways.matrix(), indices=marks)
         predicted = predicted.densified(2.0)
         gap_m, nearest = KDTree(predicted.xy).query(self.paths.xy)
-        our_m = dijkstra(predicted.adjacency, directed=False, indices=nearest[marks])[:, nearest]
+        our_m = dijkstra(predicted.ways.matrix(), indices=nearest[marks])[:, nearest]
         trips = np.isfinite(true_m) & (true_m > 10)
         found = ((gap_m[marks, None] < SNAP_M) & (gap_m < SNAP_M))[trips]
         routed = found & (np.abs(our_m[trips] - true_m[trips]) < 0.2 * true_m[trips] + SNAP_M)

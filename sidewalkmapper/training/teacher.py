@@ -69,7 +69,7 @@ class Teacher:
             centre = self.points[vertex]
             inside, queue, ends = {vertex}, [vertex], []
             for near in queue:
-                for other in self.paths.neighbours(near):
+                for other in self.paths.ways.neighbours(near):
                     if other in inside:
                         continue
                     if math.dist(centre, self.points[other]) <= AT_JUNCTION_M:
@@ -83,7 +83,7 @@ class Teacher:
     def _follow(self, start: Point, previous: int, vertex: int) -> Point:
         """Go along a line until a junction, a bend or the length of one step."""
         passed = [self.points[vertex]]
-        while len(sides := self.paths.neighbours(vertex)) == 2:
+        while len(sides := self.paths.ways.neighbours(vertex)) == 2:
             one, other = sides
             previous, vertex = vertex, other if one == previous else one
             end = self.points[vertex]

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from sidewalkmapper.network.table import joined
+from sidewalkmapper.tracing.known import Known
 
 from sidewalkmapper import evaluate
 from sidewalkmapper.datasets.layouts import open_splits
@@ -18,12 +20,10 @@ from sidewalkmapper.evaluation.protocols import trace_from_image
 from sidewalkmapper.evaluation.scores import scores, tally
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
-from sidewalkmapper.network.table import joined
 from sidewalkmapper.tracing.area import trace_area
-from sidewalkmapper.tracing.job import WindowJob
-from sidewalkmapper.tracing.known import Known
 from sidewalkmapper.tracing.rollout_settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
+from sidewalkmapper.tracing.window_job import WindowJob
 from sidewalkmapper.tracing.workers import threads
 from sidewalkmapper.training.photometric import CROWN_PX, harvest_canopy
 

@@ -50,6 +50,8 @@ def test_the_geopackage_keeps_the_contract(town, tmp_path):
         "length_m",
         "confidence",
         "component",
+        "markings",
+        "width_m",
         "geometry",
     ]
     assert edges.crs == CRS

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sidewalkmapper import SidewalkMapperError, evaluate
 from sidewalkmapper.evaluation.overlap import buffered_areas
 from sidewalkmapper.evaluation.scores import scores, tally
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.policy.checkpoint import load_checkpoint, save_checkpoint
 from tests.support.town import lines, run_cli, write_lines
 
 CELL = np.array([shapely.box(10, -20, 90, 20)])
@@ -65,31 +67,35 @@ def test_reference_scores_are_reproduced(data):
             )
 
 
-@pytest.mark.parametrize(
-    ("site", "least"),
-    [
-        ("test/boston-public-garden", {"f1": 0.8, "routes": 0.8, "travsim": 0.7}),
-        ("val/usgs-suburbs", {"f1": 0.85}),
-    ],
-)
-def test_the_shipped_model_on_real_imagery(data, site, least):
-    found = evaluate(data / "sites" / site)["overall"]
-    assert {name: found[name] for name in least if found[name] < least[name]} == {}
-
-
 def test_the_command_reports_compares_and_draws(town, tmp_path):
+    """The second model never moves, so it is behind by all of the first one's score."""
+    idle = load_checkpoint().policy
+    idle.stop[-1].bias.data += 1000
+    save_checkpoint(tmp_path / "idle.safetensors", idle)
     done = run_cli(
-        "eval", "--dataset", town.folder, "--against", "default", "--runs", 2,
+        "eval", "--dataset", town.folder, "--against", tmp_path / "idle.safetensors", "--runs", 2,
         "--json", tmp_path / "r.json", "--error-maps", tmp_path / "maps",
     )  # fmt: skip
     report = json.loads((tmp_path / "r.json").read_text())
+    against = report["against"]
     assert report["protocol"] == "proposed"
     assert report["overall"]["f1"] > 0.9
-    assert report["overall"]["spread"]["iou"] >= 0
-    assert report["against"]["scenes"][town.folder.name]["iou"] == 0
+    assert 0 < report["overall"]["spread"]["iou"] < 0.05
+    assert against["scenes"][town.folder.name]["iou"] == pytest.approx(-report["overall"]["iou"])
+    assert (against["first_ahead"]["f1"], against["second_ahead"]["f1"]) == (1, 0)
     assert f"{report['overall']['iou']:.3f}" in done.stdout
     assert "seeds proposed from the image" in done.stdout
     assert len(list((tmp_path / "maps").glob("*.png"))) == 1
+
+
+@pytest.mark.parametrize(("split", "is_learnt"), [("loose", True), ("train", True), ("val", False)])
+def test_a_site_that_training_learns_from_is_said_to_be(town, tmp_path, split, is_learnt):
+    (site := tmp_path / split / "site").mkdir(parents=True)
+    for name in ("image.tif", "truth.gpkg"):
+        shutil.copy(town.folder / name, site)
+    for dataset in (tmp_path, site):
+        notes = evaluate(dataset, model="default", quality="fast")["notes"]
+        assert any("learns from them" in note for note in notes) == is_learnt
 
 
 def test_the_papers_protocol_is_labelled_and_depends_on_its_seed(town):

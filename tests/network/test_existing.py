@@ -2,38 +2,45 @@ import json
 
 import geopandas
 import numpy as np
-import pyarrow
 import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
-from sidewalkmapper.network.existing import Existing
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.conflate import conflate
+from sidewalkmapper.network.identify import identify
 from sidewalkmapper.network.joining import node_crossings
-from sidewalkmapper.network.noding import cut_at_junctions
-from sidewalkmapper.network.spool import Network
-from sidewalkmapper.network.table import Edges, Settled
-from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
+from sidewalkmapper.network.noding import node_lines
+from sidewalkmapper.thresholds import OVERLAP_M
+from sidewalkmapper.tracing.stitch import stitch
 from tests.support.server import overpass_reply
-from tests.support.town import AWKWARD, CRS, assert_sound, f1, lines, write_shapes
+from tests.support.town import (
+    AWKWARD,
+    CRS,
+    assert_sound,
+    f1,
+    lines,
+    loops,
+    network_of,
+    write_shapes,
+)
 
 
 def existing(*paths, **fields):
-    shapes, blank = (
-        np.array([shapely.LineString(path) for path in paths]),
-        np.zeros(len(paths), int),
-    )
-    fields = {name: pyarrow.array(values) for name, values in fields.items()}
-    return Existing(cut_at_junctions(Edges.from_lines(shapes, blank, blank + 1.0, fields)))
+    network = network_of(*paths, **fields)
+    return network.with_edges(node_lines(network.edges))
 
 
 def completed(known, *paths):
-    return Network(known.completed([Settled(Edges.of(lines(*paths)))]))
+    return identify(conflate(lines(*paths), known))
 
 
 def new_m(network):
-    return network.kind_m.sum() - network.existing_m
+    return network.edges.length[network.edges.new].sum()
+
+
+def counts(network):
+    return len(network.edges), len(network.layers["nodes"]), network.edges.component.max()
 
 
 @pytest.mark.parametrize("aside_m", [0, 1, 2.4, 2.6, 4])
@@ -45,16 +52,26 @@ def test_a_known_line_is_not_doubled_though_it_is_drawn_to_one_side(aside_m):
 def test_a_gap_between_known_lines_is_filled(gap_m):
     known = existing([(0, 0), (40, 0)], [(40 + gap_m, 0), (99, 0)])
     network = completed(known, [(0, 0.7), (99, 0.7)])
-    assert len(network.component_m) == 1
+    assert network.edges.component.max() == 1
     assert new_m(network) == pytest.approx(gap_m, abs=0.6)
 
 
+ACROSS = [(30, -30), (33, 30)]
+
+
 def test_a_new_line_meets_a_known_one_once_but_passes_over_a_tunnel():
-    across = [(30, -30), (33, 30)]
-    network = completed(existing([(0, 0), (90, 0)]), across)
-    assert (network.edge_count, network.node_count) == (4, 5)
-    network = completed(existing([(0, 0), (90, 0)], tunnel=["yes"]), across, [(40, 1), (90, 1)])
-    assert (network.edge_count, len(network.component_m)) == (3, 3)
+    assert counts(completed(existing([(0, 0), (90, 0)]), ACROSS)) == (4, 5, 1)
+    tunnel = existing([(0, 0), (90, 0)], tunnel=["yes"])
+    assert counts(completed(tunnel, ACROSS, [(40, 1), (80, 1)])) == (3, 6, 3)
+
+
+@pytest.mark.parametrize("tags", [{"BRIDGE": "yes"}, {"bridge": "viaduct"}, {"layer": 1}])
+def test_a_traced_path_passes_under_a_known_bridge_and_goes_on_from_its_end(tags):
+    over_and_on = [(0, 1), (31.55, 1), (130, 1)]
+    under = [ACROSS[0], (31.55, 1), ACROSS[1]]
+    network = completed(existing([(0, 0), (90, 0)], **tags), under, over_and_on)
+    assert counts(network) == (3, 5, 2)
+    assert new_m(network) == pytest.approx(100, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -68,12 +85,12 @@ def test_half_a_street_grid_is_completed_over_many_windows(seed):
         (window, seen.clipped(window.core.buffer(OVERLAP_M, join_style="mitre")))
         for window in plan_windows(shapely.box(0, 0, 3 * WINDOW_M, 3 * WINDOW_M), CRS, 0.25)
     ]
-    network = Network(existing(*half.ends).completed(stitch(traced)))
+    network = identify(conflate(stitch(traced), existing(*half.ends)))
     assert_sound(network)
-    assert network.existing_m == pytest.approx(half.length_m)
-    assert network.component_m == pytest.approx([truth.length_m], rel=0.01)
-    assert network.edge_count - network.node_count + 1 == 11 * 11
-    assert f1(Graph.stack([part.edges.graph() for part in network.parts()]), truth) > 0.99
+    assert network.graph.length_m - new_m(network) == pytest.approx(half.length_m)
+    assert network.graph.length_m == pytest.approx(truth.length_m, rel=0.01)
+    assert (network.edges.component.max(), loops(network)) == (1, 11 * 11)
+    assert f1(network.graph, truth) > 0.99
 
 
 def scribbles(rng, count, grain_m):
@@ -86,23 +103,26 @@ def scribbles(rng, count, grain_m):
 def test_any_tangle_keeps_its_known_lines_and_meets_them_only_at_nodes(seed):
     rng, grain_m = np.random.default_rng(seed), [1e-3, 1, 5][seed % 3]
     known = existing(*scribbles(rng, 4, grain_m))
-    traced = node_crossings(lines(*scribbles(rng, 6, grain_m)))
-    network = Network(known.completed([Settled(Edges.of(traced))]))
+    network = identify(conflate(node_crossings(lines(*scribbles(rng, 6, grain_m))), known))
     assert_sound(network)
-    new, kept = (part.edges for part in network.parts())
-    assert kept.lengths_m.sum() == pytest.approx(known.edges.lengths_m.sum())
-    assert not shapely.STRtree(kept.graph().lines).query(new.graph().lines, "crosses").size
+    is_new = network.edges.new.to_numpy()[network.graph["edge"]]
+    new, kept = network.graph.keep(is_new), network.graph.keep(~is_new)
+    assert kept.length_m == pytest.approx(known.graph.length_m)
+    assert not shapely.STRtree(kept.lines).query(new.lines, "crosses").size
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_any_tangle_is_cut_into_edges_that_meet_only_at_nodes(seed):
-    shapes = shapely.linestrings(scribbles(np.random.default_rng(seed), 8, [1e-3, 1, 5][seed % 3]))
-    drawn = Edges.from_lines(shapes, np.zeros(8, int), np.ones(8), {"row": pyarrow.array(range(8))})
-    edges = cut_at_junctions(drawn, 0.5, np.ones(8, bool))
-    assert_sound(Network.of(edges))
-    assert shapely.covers(shapely.buffer(shapes[edges.fields["row"]], 0.71), edges.lines()).all()
-    assert shapely.multilinestrings(edges.lines()).buffer(0.71).covers(shapely.union_all(shapes))
-    assert not shapely.STRtree(edges.graph().lines).query(edges.graph().lines, "crosses").size
+    drawn = network_of(
+        *scribbles(np.random.default_rng(seed), 8, [1e-3, 1, 5][seed % 3]), row=range(8)
+    )
+    network = identify(drawn.with_edges(node_lines(drawn.edges, 0.5, cross=True)))
+    assert_sound(network)
+    assert shapely.covers(shapely.buffer(drawn.lines[network.edges.row], 0.71), network.lines).all()
+    assert (
+        shapely.multilinestrings(network.lines).buffer(0.71).covers(shapely.union_all(drawn.lines))
+    )
+    assert not shapely.STRtree(network.graph.lines).query(network.graph.lines, "crosses").size
 
 
 @pytest.mark.parametrize("half", ["west", "every other line"])

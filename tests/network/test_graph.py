@@ -3,12 +3,15 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import dijkstra
 
 from sidewalkmapper.network import tidy
-from sidewalkmapper.network.graph import CROSSING, SIDEWALK, Graph
-from sidewalkmapper.network.joining import absorb, close_gaps, join_loose_ends, node_crossings
-from sidewalkmapper.network.table import Edges
-from tests.support.town import lines
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.joining import attach, close_gaps, join_loose_ends, node_crossings
+from sidewalkmapper.network.kinds import CROSSING, KINDS, SIDEWALK
+from sidewalkmapper.network.network import Network, line_ends
+from sidewalkmapper.network.prune import drop_weak_links, label_kinds
+from tests.support.town import CRS, lines
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -21,8 +24,8 @@ def graphs(draw):
     return Graph.of(
         rng.uniform(0, 60, (count, 2)),
         pairs,
-        rng.integers(3, size=len(pairs)),
-        rng.random(len(pairs)),
+        kind=rng.integers(3, size=len(pairs)),
+        confidence=rng.random(len(pairs)),
     ).welded()
 
 
@@ -46,14 +49,46 @@ def test_densifying_keeps_length_and_pieces(graph):
 @quick
 @given(graphs())
 def test_edges_hold_each_segment_once_and_end_on_their_nodes(graph):
-    edges = Edges.of(graph)
-    assert edges.lengths_m.sum() == pytest.approx(graph.length_m)
-    assert np.array_equal(edges.topology.ends.reshape(-1, 2), edges.end_xy)
-    assert len(set(edges.topology.component)) == pieces(graph)
-    for kind in range(3):
-        assert edges.lengths_m @ (edges.kind == kind) == pytest.approx(
-            graph.lengths_m @ (graph.kind == kind)
+    network = Network.of(graph, CRS)
+    ends, node_xyz = network.junctions
+    assert np.array_equal(node_xyz[ends, :2], line_ends(network.lines)[..., :2])
+    assert pieces(network.graph) == pieces(graph)
+    for kind, name in enumerate(KINDS):
+        assert network.edges.length[network.edges.kind == name].sum() == pytest.approx(
+            graph.lengths_m @ (graph["kind"] == kind)
         )
+
+
+@quick
+@given(graphs())
+def test_simplifying_agrees_with_shapely_and_keeps_the_mean_of_a_column(graph):
+    graph = graph.densified(3.0)
+    wobble = np.random.default_rng(0).normal(0, 0.2, graph.xy.shape)
+    graph = graph.moved(graph.xy + wobble).having(kind=0)
+    simple = tidy.simplify(graph, "kind")
+    theirs = shapely.simplify(graph.chain_lines(graph.chains()), 0.2, preserve_topology=False)
+    assert simple.length_m == pytest.approx(shapely.length(theirs).sum(), rel=1e-3)
+    assert simple.lengths_m @ simple["confidence"] == pytest.approx(
+        graph.lengths_m @ graph["confidence"], rel=0.01
+    )
+
+
+@quick
+@given(graphs())
+def test_short_walks_agree_with_scipy(graph):
+    for source in range(len(graph.xy)):
+        within = np.flatnonzero(dijkstra(graph.ways.matrix(), indices=source) <= 50)
+        assert graph.ways.reach(source, 50) == set(within.tolist())
+
+
+@quick
+@given(graphs())
+def test_segments_are_found_alike_in_bands(graph):
+    wide = graph.moved(graph.xy * 100)
+    found = wide.touching(wide.ends, within_m=300).T.tolist()
+    assert sorted(found) == sorted(
+        shapely.STRtree(wide.lines).query(wide.lines, "dwithin", 300).T.tolist()
+    )
 
 
 @quick
@@ -78,14 +113,17 @@ def test_after_noding_lines_meet_only_at_vertices(graph):
 def test_dropping_doubles_and_spare_links_never_splits_a_network(graph):
     graph = node_crossings(graph)
     assert pieces(tidy.drop_doubles(graph)) <= pieces(graph)
-    assert pieces(tidy.drop_weak_links(graph, 0.6, 3)) <= pieces(graph)
+    assert pieces(drop_weak_links(graph, 0.6, 3)) <= pieces(graph)
 
 
 @quick
 @given(graphs())
 def test_absorbing_a_shifted_copy_adds_no_line_twice(graph):
     graph = node_crossings(graph)
-    added_m = absorb(graph, graph.moved(graph.xy + 0.7), 2).length_m - graph.length_m
+    added_m = (
+        Graph.stack(attach(graph, graph.moved(graph.xy + 0.7), 2)).welded().length_m
+        - graph.length_m
+    )
     assert -1e-6 < added_m <= 1e-6 + 5 * (graph.degree == 1).sum()
 
 
@@ -116,8 +154,8 @@ def test_a_weak_link_stays_only_if_it_spares_a_detour():
             confidence=[0.2, 0.9],
         )
 
-    assert tidy.drop_weak_links(ladder(8), 0.3, 3).length_m == ladder(8).length_m - 10
-    assert tidy.drop_weak_links(ladder(80), 0.3, 3).length_m == ladder(80).length_m
+    assert drop_weak_links(ladder(8), 0.3, 3).length_m == ladder(8).length_m - 10
+    assert drop_weak_links(ladder(80), 0.3, 3).length_m == ladder(80).length_m
 
 
 def test_gaps_close_but_a_line_does_not_join_itself():
@@ -132,7 +170,7 @@ def test_a_flicker_of_kind_is_smoothed_and_a_real_change_is_kept():
     chance[3] = chance[10:16] = [0.3, 0.65, 0.05]
     chance[11:15] = [0.05, 0.9, 0.05]
     assert (
-        tidy.label_kinds(graph, chance).kind.tolist()
+        label_kinds(graph.having(**dict(zip(KINDS, chance.T, strict=True))))["kind"].tolist()
         == [SIDEWALK] * 10 + [CROSSING] * 6 + [SIDEWALK] * 4
     )
 

@@ -4,8 +4,9 @@ import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError
-from sidewalkmapper.formats.reading import read_layer, read_seeds
-from sidewalkmapper.network.graph import CROSSING
+from sidewalkmapper.formats.points import read_points
+from sidewalkmapper.formats.reading import read_layer
+from sidewalkmapper.network.kinds import CROSSING
 from tests.support.town import CRS, write_shapes
 
 LINE = shapely.LineString([(329_500, 4_691_300), (329_530, 4_691_340)])
@@ -36,13 +37,13 @@ def test_untidy_geojson_is_read_and_the_unusable_are_counted(tmp_path):
     layer = read_layer(path, "LineString")
     graph = layer.graph(None)
     assert graph.lengths_m.tolist() == [1, 1, 2]
-    assert graph.kind[0] == CROSSING
+    assert graph["kind"][0] == CROSSING
     assert "left out 2 " in layer.notes[0]
 
 
 def test_a_seed_list_with_only_its_header_is_empty(tmp_path):
     (tmp_path / "seeds.csv").write_text("lon,lat\n")
-    assert read_seeds(tmp_path / "seeds.csv").features.empty
+    assert read_points(tmp_path / "seeds.csv").features.empty
 
 
 def test_polygons_where_lines_are_needed(tmp_path):
@@ -76,7 +77,7 @@ def test_projected_numbers_in_geojson_are_refused(tmp_path):
 )
 def test_seed_lists_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "seeds.CSV").write_text(text, "utf-8", newline="")
-    assert shapely.get_coordinates(read_seeds(tmp_path / "seeds.CSV").shapes(None)).tolist() == [
+    assert shapely.get_coordinates(read_points(tmp_path / "seeds.CSV").shapes(None)).tolist() == [
         [-71.5, 42.25]
     ]
 
@@ -88,4 +89,4 @@ def test_seed_lists_as_spreadsheets_save_them(tmp_path, text):
 def test_ambiguous_seed_lists(tmp_path, text, message):
     (tmp_path / "seeds.csv").write_text(text)
     with pytest.raises(SidewalkMapperError, match=message):
-        read_seeds(tmp_path / "seeds.csv")
+        read_points(tmp_path / "seeds.csv")

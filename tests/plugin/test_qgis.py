@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import dijkstra
 from sidewalkmapper import convert, infer
 from sidewalkmapper.formats.palette import KIND_COLOURS, STATE_COLOURS
 from sidewalkmapper.geo.windows import WINDOW_M
-from sidewalkmapper.network.graph import CROSSING, SIDEWALK
+from sidewalkmapper.network.kinds import CROSSING, SIDEWALK
 from tests.support.programs import Qgis
 from tests.support.town import (
     AWKWARD,
@@ -74,7 +74,7 @@ def test_a_doubtful_edge_is_fainter_and_the_users_own_style_survives(qgis, tmp_p
 def test_qgis_routes_round_a_block_and_over_a_crossing(qgis, town, clean, tmp_path):
     """Between two far corners of the town, as the truth routes."""
     truth = town.truth
-    on_sidewalk = np.unique(truth.segments[truth.kind == SIDEWALK])
+    on_sidewalk = np.unique(truth.segments[truth["kind"] == SIDEWALK])
     inner = on_sidewalk[shapely.contains_xy(town.grid.box.buffer(-15), *truth.xy[on_sidewalk].T)]
     start, end = (inner[pick(truth.xy[inner].sum(axis=1))] for pick in (np.argmin, np.argmax))
     qgis.algorithm(

@@ -49,7 +49,7 @@ def test_the_papers_state_is_the_crop_round_the_walker_and_its_canvas(town):
 def test_the_fast_head_turns_with_the_image(town):
     policy = load_checkpoint().policy
     view = policy.see(town.scene.rgb[None], town.scene.valid[None])
-    half_turn = View(*(maps.flip(1, 2) for maps in view))
+    half_turn = View(*(maps.flip(1, 2) for maps in view[:3]), None)
     upright = policy.act(view, states(policy, [[70.313, 60.171]]))[0, :-1].view(36, 10)
     turned = policy.act(half_turn, states(policy, [[160 - 70.313, 160 - 60.171]]))[0, :-1].view(
         36, 10

@@ -18,7 +18,9 @@ from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.evaluation.overlap import near
 from sidewalkmapper.formats.reading import read_layer
 from sidewalkmapper.geo.grid import Grid
-from sidewalkmapper.network.graph import KINDS, Graph
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import FOOTWAY, KINDS
+from sidewalkmapper.network.network import Network, line_ends
 
 CRS = "EPSG:32619"
 SIZE_M = 160
@@ -100,8 +102,8 @@ def write_shapes(path, shapes, crs=CRS, to_crs=None, layer=None, **columns):
 
 
 def write_lines(path, graph, **options):
-    chains = graph.chains(by_kind=True)
-    kinds = np.array(KINDS)[graph.kind[chains.first_segments]]
+    chains = graph.chains(by="kind")
+    kinds = np.array(KINDS)[graph["kind"][chains.first_segments]]
     return write_shapes(path, graph.chain_lines(chains), kind=kinds, **options)
 
 
@@ -109,8 +111,9 @@ def read_network(path, crs=CRS):
     return read_layer(path, "LineString").graph(crs)
 
 
-def lines(*paths, **options):
-    return Graph.from_lines([shapely.LineString(path) for path in paths], **options)
+def lines(*paths, **columns):
+    plain = {"kind": FOOTWAY, "confidence": 1.0}
+    return Graph.from_lines([shapely.LineString(path) for path in paths], **plain | columns)
 
 
 def f1(one, other):
@@ -137,21 +140,32 @@ def assert_same(network, clean):
     assert shift_m(network, clean) <= 0.3
 
 
+def table(*paths, **fields):
+    shapes = [shapely.LineString(path) for path in paths]
+    return geopandas.GeoDataFrame(fields, range(len(shapes)), geometry=shapes, crs=CRS)
+
+
+def network_of(*paths, **fields):
+    return Network(table(*paths, **{"kind": "footway", "confidence": 1.0} | fields))
+
+
 def assert_sound(network):
-    """Ids, degrees and components made a part at a time are those of the whole."""
-    parts = list(network.parts())
-    ids, xy, degree = (np.concatenate([part.nodes[at] for part in parts]) for at in range(3))
-    ends, component = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("ends", "component")
-    )
-    assert sorted(ids) == list(range(1, network.node_count + 1))
-    assert len(np.unique(xy, axis=0)) == len(xy)
-    order = ids.argsort()
-    end_xy = np.concatenate([part.edges.end_xy for part in parts])
-    assert np.array_equal(xy[order][ends.ravel() - 1], end_xy)
-    assert np.array_equal(degree[order], np.bincount(ends.ravel())[1:])
-    piece = Graph.of(xy[order], ends - 1).component[ends[:, 0] - 1]
-    assert len(set(zip(piece, component, strict=True))) == len(set(piece)) == len(set(component))
+    """Its ids, ends, degrees and components agree with its lines."""
+    edges, nodes = network.edges, network.layers["nodes"].set_index("id")
+    assert edges.id.is_unique
+    assert nodes.index.is_unique
+    assert not nodes.geometry.duplicated().any()
+    ends = edges[["u", "v"]].to_numpy(int)
+    places = nodes.loc[ends.ravel()].get_coordinates()
+    assert np.array_equal(places, line_ends(network.lines)[..., :2].reshape(-1, 2))
+    assert np.array_equal(nodes.degree, np.bincount(ends.ravel())[nodes.index])
+    piece = Graph.of(np.zeros((ends.max() + 1, 2)), ends).component[ends[:, 0]]
+    assert len(set(zip(piece, edges.component, strict=True))) == len(set(piece))
+    assert len(set(piece)) == edges.component.nunique()
+
+
+def loops(network):
+    return len(network.edges) - len(network.layers["nodes"]) + network.edges.component.max()
 
 
 def command(*words):

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.tracing.cluster import own_device
-from sidewalkmapper.tracing.job import WindowJob
+from sidewalkmapper.tracing.window_job import WindowJob
 from tests.support.town import command, read_network, run_cli
 
 

@@ -4,10 +4,11 @@ import shapely
 
 from sidewalkmapper.geo.windows import WINDOW_M as W
 from sidewalkmapper.geo.windows import plan_windows
-from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.spool import Network
-from sidewalkmapper.tracing.stitch import OVERLAP_M, stitch
-from tests.support.town import CRS, assert_sound, f1, lines
+from sidewalkmapper.network.identify import identify
+from sidewalkmapper.network.network import Network
+from sidewalkmapper.thresholds import OVERLAP_M
+from sidewalkmapper.tracing.stitch import stitch
+from tests.support.town import CRS, assert_sound, f1, lines, loops
 
 AREA = shapely.box(0, 0, 3 * W, 3 * W)
 
@@ -18,7 +19,7 @@ def stitched(truth, seed):
     for window in plan_windows(AREA, CRS, 0.25):
         seen = truth.moved(truth.xy + rng.uniform(-0.5, 0.5, 2))
         traced.append((window, seen.clipped(window.core.buffer(OVERLAP_M, join_style="mitre"))))
-    return Network(stitch(traced))
+    return identify(Network.of(stitch(traced), CRS))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -36,7 +37,9 @@ def stitched(truth, seed):
 def test_a_path_over_window_borders_has_no_gap_and_no_double(path, seed):
     truth = lines(path)
     network = stitched(truth, seed)
-    assert network.component_m == pytest.approx([truth.length_m], rel=0.02)
+    assert network.edges.groupby("component").length_m.sum().tolist() == pytest.approx(
+        [truth.length_m], rel=0.02
+    )
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -45,7 +48,7 @@ def test_a_street_grid_keeps_its_junctions_and_its_blocks(seed):
     places = np.mgrid[0:12, 0:12].transpose(1, 2, 0) * 75.0 + 60 + rng.uniform(-22, 22, (12, 12, 2))
     truth = lines(*places, *places.transpose(1, 0, 2))
     network = stitched(truth, seed)
-    assert f1(Graph.stack([part.edges.graph() for part in network.parts()]), truth) > 0.995
-    assert network.edge_count - network.node_count + 1 == 11 * 11
-    assert all((part.nodes.degree > 2).all() for part in network.parts())
+    assert f1(network.graph, truth) > 0.995
+    assert (network.edges.component.max(), loops(network)) == (1, 11 * 11)
+    assert (network.layers["nodes"].degree > 2).all()
     assert_sound(network)

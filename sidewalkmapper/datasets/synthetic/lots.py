@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from sidewalkmapper.datasets.synthetic.plan import Plan
+from sidewalkmapper.datasets.synthetic.plan import Plan, TruePath
 from sidewalkmapper.datasets.synthetic.style import BRICK, CARS, LAWNS, PAINT, ROOFS, SAND, WATER
-from sidewalkmapper.network.graph import FOOTWAY
+from sidewalkmapper.network.kinds import FOOTWAY
 
 
 def homes(plan: Plan, block: Any, inside: Any) -> None:
@@ -36,6 +36,8 @@ def homes(plan: Plan, block: Any, inside: Any) -> None:
             drive = shapely.shortest_line(shapely.Point(place + heading * 3.5), block.exterior)
             colour = style.concrete if rng.random() < 0.6 else style.asphalt
             paint.stroke(drive, rng.uniform(2.8, 5), colour + rng.normal(0, 8))
+    if plan.sometimes(0.3):
+        _alley(plan, block)
     if style.village and plan.sometimes(0.6):
         paint.wall(inside - inside.buffer(-rng.uniform(0.3, 1.2)), style.lawn * rng.uniform(0.5, 1))
     for place in plan.scattered(inside.buffer(-16), 1 / 250) if plan.sometimes(0.7) else ():
@@ -43,6 +45,20 @@ def homes(plan: Plan, block: Any, inside: Any) -> None:
         shed = paint.rectangle(place, heading, *rng.uniform(3, 8, 2))
         paint.building(shed, place, heading, rng.choice(ROOFS), 3)
     plan.scatter_trees(inside.buffer(-2), 250)
+
+
+def _alley(plan: Plan, block: Any) -> None:
+    """A back lane through the middle of a block, which is for cars."""
+    corners = shapely.get_coordinates(shapely.oriented_envelope(block))[:4]
+    middles = (corners + np.roll(corners, 1, axis=0)) / 2
+    lane = shapely.LineString(middles[plan.rng.integers(2) :: 2]) & block
+    surface = plan.rng.choice([plan.style.concrete, plan.style.asphalt, SAND * 0.85])
+    plan.painter.stroke(lane, plan.rng.uniform(3.2, 5.5), surface)
+    for side in (-1, 1):
+        for place, heading in plan.along(shapely.offset_curve(lane, side * 6), 9):
+            if plan.sometimes(0.6) and block.buffer(-14).contains(shapely.Point(place)):
+                garage = plan.painter.rectangle(place, heading, 6, 6)
+                plan.painter.building(garage, place, heading, plan.rng.choice(ROOFS), 3)
 
 
 def offices(plan: Plan, inside: Any) -> None:
@@ -88,7 +104,7 @@ def park(plan: Plan, outline: Any) -> None:
     for line in lines:
         wider = rng.uniform(0.7, 2.2) if plan.sometimes(0.5) else 1
         plan.painter.pavement(line, width_m * wider, colour)
-        plan.paths.append((line, FOOTWAY))
+        plan.paths.append(TruePath(line, FOOTWAY, width_m=width_m * wider))
     plan.scatter_trees(outline, 200)
 
 

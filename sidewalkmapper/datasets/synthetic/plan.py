@@ -1,6 +1,6 @@
 """A synthetic town as it is being made: its style, its picture and its true paths."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -9,12 +9,19 @@ from sidewalkmapper.datasets.synthetic.painter import Painter
 from sidewalkmapper.datasets.synthetic.style import Style
 
 
+class TruePath(NamedTuple):
+    line: Any
+    kind: int
+    marked: float = np.nan
+    width_m: float = np.nan
+
+
 class Plan:
     def __init__(self, seed: int, size_m: float, pixel_m: float, plain: bool) -> None:
         self.rng, self.size_m = np.random.default_rng(seed), size_m
         self.style = Style.suburb(self.rng) if plain else Style.anywhere(self.rng)
         self.painter = Painter(self.rng, size_m, pixel_m, self.style)
-        self.paths: list[tuple[Any, int]] = []
+        self.paths: list[TruePath] = []
 
     def sometimes(self, chance: float) -> bool:
         """Never in a plain town."""

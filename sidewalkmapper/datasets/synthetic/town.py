@@ -8,10 +8,12 @@ from shapely.ops import substring
 
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.datasets.synthetic import lots
-from sidewalkmapper.datasets.synthetic.plan import Plan
+from sidewalkmapper.datasets.synthetic.plan import Plan, TruePath
+from sidewalkmapper.datasets.synthetic.road_marks import false_crossings
 from sidewalkmapper.datasets.synthetic.style import CARS, PAINT, YELLOW
-from sidewalkmapper.network.graph import CROSSING, SIDEWALK, Graph
+from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import join_loose_ends
+from sidewalkmapper.network.kinds import CROSSING, SIDEWALK
 
 PIXEL_M = 0.25
 WIDEST_UNMARKED_M = 12.0
@@ -25,7 +27,8 @@ def synthetic_scene(
     plan = Plan(seed, size_m, pixel_m, plain)
     roads = Graph.from_lines(_build(plan))
     rgb = plan.painter.finish()
-    paths = Graph.from_lines([line for line, _ in plan.paths], [kind for _, kind in plan.paths])
+    columns = {name: [getattr(path, name) for path in plan.paths] for name in TruePath._fields}
+    paths = Graph.from_lines(columns.pop("line"), **columns)
     paths = join_loose_ends(paths).clipped(shapely.box(0, 0, size_m, size_m))
     return Scene(
         f"synthetic-{seed}", rgb, np.ones(rgb.shape[:2], bool), pixel_m, paths, True, roads
@@ -49,7 +52,10 @@ def _build(plan: Plan) -> list[Any]:
     blocks = [block for block in shapely.get_parts(land) if block.intersects(picture)]
     rings = [ring for block in blocks if (ring := _block(plan, block)) is not None]
     _crossings(plan, streets, shapely.MultiLineString(rings))
-    crossings = shapely.MultiLineString([line for line, kind in plan.paths if kind == CROSSING])
+    crossings = shapely.MultiLineString([path.line for path in plan.paths if path.kind == CROSSING])
+    if plan.sometimes(0.6):
+        between_junctions = shapely.MultiLineString(streets) & land.buffer(style.road_m + 0.1)
+        false_crossings(plan, between_junctions, crossings)
     for block in blocks:
         for place, heading in plan.along(block.buffer(1.2).exterior, 6.2):
             if rng.random() < style.parked and not crossings.dwithin(shapely.Point(place), 8):
@@ -134,7 +140,7 @@ def _block(plan: Plan, block: Any) -> Any:
         if rng.random() < 0.2:
             thing = paint.rectangle(place + rng.normal(0, 1, 2), heading, *rng.uniform(0.3, 1.4, 2))
             paint.fill(thing, rng.choice(CARS))
-    plan.paths.append((ring, SIDEWALK))
+    plan.paths.append(TruePath(ring, SIDEWALK, width_m=style.walk_m))
     return ring
 
 
@@ -174,7 +180,7 @@ def _across(street: Any, at_m: float, half_m: float, sidewalks: Any) -> Any:
 
 def _crossing(plan: Plan, crossing: Any, marks: str) -> None:
     paint, style = plan.painter, plan.style
-    plan.paths.append((crossing, CROSSING))
+    plan.paths.append(TruePath(crossing, CROSSING, marked=marks != "none"))
     ramp_m = max(0.1, crossing.length / 2 - style.road_m - 0.7)
     paint.stroke(substring(crossing, 0, ramp_m), 1.6, style.paving)
     paint.stroke(substring(crossing.reverse(), 0, ramp_m), 1.6, style.paving)

@@ -5,21 +5,23 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.cache import cache_part
 from sidewalkmapper.files import atomic
-from sidewalkmapper.geo.windows import Window
+from sidewalkmapper.geo.windows import MARGIN_M, WINDOW_M, Window
 from sidewalkmapper.imagery.tile_cache import digest
-from sidewalkmapper.tracing.job import Traced
+from sidewalkmapper.tracing.window_job import Traced
 
 
 class SavedWindows:
     """`identity` is everything that a window's result depends on. Other work is never reused."""
 
     def __init__(self, *identity: object) -> None:
-        self.folder = cache_part("work") / digest(repr(identity))
+        numbers = {name: value for name, value in vars(thresholds).items() if name.isupper()}
+        self.folder = cache_part("work") / digest(repr([identity, numbers, WINDOW_M, MARGIN_M]))
 
     def load(self, window: Window) -> Traced | None:
-        with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return Traced.from_bytes(self._path(window).read_bytes())
         return None
 

@@ -9,16 +9,16 @@ import shapely
 import torch
 from rasterio.features import shapes
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.tracing.known import Known
-from sidewalkmapper.tracing.stitch import OVERLAP_M
+from sidewalkmapper.network.kinds import VISIBLE
+from sidewalkmapper.network.sight import packed
+from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.tracer import Tracer
-from sidewalkmapper.tracing.visibility import visible_cells
 
 HOLE_CELL_PX = 4
 # Narrower than this, a hole is only the ragged edge of the imagery.
@@ -26,34 +26,35 @@ NARROWEST_HOLE_M = 2.0
 
 
 class Traced(NamedTuple):
-    """A window's network, which overlaps its neighbours' a little, and its part with no imagery.
+    """A window's proposals, which overlap its neighbours' a little, and what it could not see.
 
-    `visible` says where the ground can be seen. It is worked out only where there are roads.
+    `holes` is its part with no imagery, and `sight` its packed visible cells.
     """
 
     graph: Graph
     holes: Any
-    visible: Bools = np.zeros((1, 1), bool)
+    sight: str
 
     def to_bytes(self) -> bytes:
         buffer, graph = io.BytesIO(), self.graph
         holes = np.frombuffer(self.holes.wkb, np.uint8)
-        np.savez(
-            buffer, graph.xy, graph.segments, graph.kind, graph.confidence, holes, self.visible
-        )
+        sight = np.frombuffer(self.sight.encode(), np.uint8)
+        np.savez(buffer, graph.xy, graph.segments, holes, sight, **graph.columns)  # type: ignore[arg-type]
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Traced":
-        *graph, holes, visible = np.load(io.BytesIO(content)).values()
-        return cls(Graph.of(*graph), shapely.from_wkb(holes.tobytes()), visible)
+        arrays = dict(np.load(io.BytesIO(content)))
+        xy, segments, holes, sight = (arrays.pop(f"arr_{at}") for at in range(4))
+        graph = Graph(xy, segments, arrays)
+        return cls(graph, shapely.from_wkb(holes.tobytes()), sight.tobytes().decode())
 
 
 @dataclass(frozen=True)
 class WindowJob:
     imagery: Imagery
     tracer: Tracer
-    known: Known
+    hints: Hints
 
     def __call__(self, window: Window) -> Traced:
         # One thread to a window: the sums, and so the map, are the same for any number of workers.
@@ -61,13 +62,11 @@ class WindowJob:
         grid, own = window.grid, window.own
         rgb, valid = self.imagery.read(grid)
         if not valid.any():
-            return Traced(Graph.empty(), own)
-        local = self.known.within(grid)
-        graph = tidy.simplify(self.tracer.trace(rgb, valid, local))
-        reach = window.area.intersection(window.core.buffer(OVERLAP_M, join_style="mitre"))
-        graph = graph.moved(grid.to_world(graph.xy)).clipped(reach)
-        traced = Traced(graph, _holes(valid, grid, own))
-        return traced._replace(visible=visible_cells(rgb, valid)) if local.has_roads else traced
+            return Traced(Graph.empty(), own, packed(np.zeros((1, 1), bool)))
+        graph, evidence = self.tracer.propose(rgb, valid, self.hints.within(grid))
+        reach = window.core.buffer(thresholds.OVERLAP_M, join_style="mitre")
+        graph = graph.moved(grid.to_world(graph.xy)).clipped(window.area.intersection(reach))
+        return Traced(graph, _holes(valid, grid, own), packed(evidence.maps[VISIBLE]))
 
 
 def _holes(valid: Bools, grid: Grid, within: Any) -> Any:

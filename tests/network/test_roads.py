@@ -1,25 +1,21 @@
 import json
 
 import numpy as np
-import pandas
 import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError
-from sidewalkmapper.network.graph import CROSSING, FOOTWAY, SIDEWALK
-from sidewalkmapper.network.roads import road_graph
-from sidewalkmapper.tracing.road_prior import bridge_gaps, kind_odds, off_motorways
+from sidewalkmapper.network.identify import identify
+from sidewalkmapper.network.network import Network
+from sidewalkmapper.network.roads import off_motorways, road_graph, under_viaducts
 from tests.support.server import Reply, overpass_reply
-from tests.support.town import assert_same, lines, write_shapes
+from tests.support.town import CRS, assert_same, lines, table, write_shapes
 
 EAST_WEST, NORTH_SOUTH = [(-99, 0), (99, 0)], [(0, -99), (0, 99)]
 
 
 def roads(*paths, **tags):
-    return road_graph(
-        np.array([shapely.LineString(path) for path in paths]),
-        pandas.DataFrame(tags, range(len(paths))),
-    )
+    return road_graph(table(*paths, **tags))
 
 
 @pytest.mark.parametrize(
@@ -28,7 +24,7 @@ def roads(*paths, **tags):
         ({"highway": ["motorway_link", "primary"]}, False),
         ({"highway": ["motorway", "primary"], "bridge": [None, "yes"]}, True),
         ({"highway": ["motorway", "primary"], "tunnel": ["yes", None]}, True),
-        ({"highway": [["primary", "trunk"], "primary"]}, True),
+        ({"highway": ['["primary", "trunk"]', "primary"]}, True),
     ],
 )
 def test_a_path_crosses_a_motorway_only_on_a_bridge_or_over_a_tunnel(tags, survives):
@@ -38,22 +34,22 @@ def test_a_path_crosses_a_motorway_only_on_a_bridge_or_over_a_tunnel(tags, survi
     ) == survives
 
 
+def test_a_path_passes_under_a_motorway_viaduct_but_not_along_it():
+    viaduct = roads(EAST_WEST, highway=["motorway"], bridge=["yes"])
+    paths = lines([(7, -40), (7, 40)], [(-60, 3), (60, 3)])
+    assert off_motorways(paths, viaduct).length_m == pytest.approx(80)
+
+
 @pytest.mark.parametrize(
-    ("street", "hole_m", "added_m"),
-    [(EAST_WEST, 0, 20), (EAST_WEST, 3, 0), (NORTH_SOUTH, 0, 0), ([(-99, 60), (99, 60)], 0, 0)],
+    "under", [[[(7, -40), (7, 6), (7, 40)]], [[(7, -40), (7, -14)], [(7, 12), (7, 40)]]]
 )
-def test_a_gap_is_bridged_only_beside_a_street_and_on_imagery(street, hole_m, added_m):
-    broken = lines([(-50, 7), (-10, 7)], [(10, 7), (50, 7)]).densified(2)
-    tips = np.flatnonzero(broken.degree == 1)
-    bridged = bridge_gaps(broken, tips, roads(street), lambda xy: np.abs(xy[:, 0]) < hole_m)
-    assert bridged.length_m == pytest.approx(80 + added_m)
-
-
-def test_kinds_are_weighed_by_the_nearest_street():
-    odds = kind_odds(
-        lines([(0, 6), (2, 6)], [(9, -1), (9, 1)], [(0, 50), (2, 50)]), roads(EAST_WEST)
+def test_a_sidewalk_carries_on_under_a_viaduct_and_is_not_joined_to_the_one_on_top(under):
+    paths = lines([(-120, 6), (7, 6), (120, 6)], *under)
+    network = identify(Network.of(under_viaducts(paths, roads(EAST_WEST, bridge=["yes"])), CRS))
+    assert network.edges.groupby("component").length_m.sum().tolist() == pytest.approx(
+        [240, 80], abs=0.1
     )
-    assert odds.argmax(axis=1).tolist() == [SIDEWALK, CROSSING, FOOTWAY]
+    assert network.edges.length_m[network.edges.bridge == "yes"].sum() == pytest.approx(182, abs=4)
 
 
 def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(

@@ -1,0 +1,28 @@
+"""The layers of our GeoPackage, and the order of our fields. Light to import."""
+
+from typing import Literal, NamedTuple
+
+FORMAT = 2
+EDGE_FIELDS = (
+    "id", "u", "v", "kind", "length_m", "confidence", "component", "markings", "width_m",
+    "new", "street", "side", "street_id", "parent_id", "no_kind",
+)  # fmt: skip
+
+
+class LayerType(NamedTuple):
+    """A layer of this name is ours if it has these fields. Only `always` is written empty."""
+
+    shape: Literal["Point", "LineString", "Polygon"]
+    fields: tuple[str, ...]
+    always: bool = False
+
+
+LAYERS = {
+    "edges": LayerType("LineString", ("id", "u", "v"), always=True),
+    "nodes": LayerType("Point", ("id", "degree"), always=True),
+    "review": LayerType("Point", ("rank", "issue", "detail"), always=True),
+    "streets": LayerType("LineString", ("name", "left_unseen", "right_unseen")),
+    "nodata": LayerType("Polygon", ("area_m2",)),
+    "coverage": LayerType("Polygon", ("date", "imagery", "model")),
+    "sight": LayerType("Polygon", ("cells",)),
+}

@@ -1,0 +1,104 @@
+"""Decides, on the whole stitched network, which proposed lines stay and of what kind they are."""
+
+import numpy as np
+
+from sidewalkmapper import thresholds
+from sidewalkmapper.arrays import Floats
+from sidewalkmapper.network import tidy
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.joining import node_crossings
+from sidewalkmapper.network.kinds import CROSSING, KINDS
+from sidewalkmapper.network.tidy import ChainTable, IsAnchored
+from sidewalkmapper.network.ways import Ways
+
+
+def prune(graph: Graph, is_at_rim: IsAnchored, vouched: Floats | None = None) -> Graph:
+    """`graph` has a `confidence` and the chance of each kind. The result has a `kind`.
+
+    A line through a `vouched` place, where the user says a path is, is never too doubtful.
+    """
+    if vouched is None or not len(vouched):
+        graph = _without_doubtful(graph, is_at_rim)
+    else:
+        chain, heat = graph.chains().of_segment, graph["confidence"]
+        near = graph.touching(vouched, within_m=thresholds.SPACING_M)[1]
+        trusted = graph.having(heat=heat, confidence=np.where(np.isin(chain, chain[near]), 1, heat))
+        graph = _without_doubtful(trusted, is_at_rim)
+        graph = graph.having(confidence=graph["heat"]).without("heat")
+    graph = label_kinds(tidy.merge_close_junctions(graph))
+    is_crossing = graph["kind"] == CROSSING
+    within_m = np.where(is_crossing, thresholds.STRAIGHT_CROSSING_M, thresholds.SIMPLIFY_M)
+    graph = tidy.simplify(graph, "kind", within_m)
+    return node_crossings(graph)
+
+
+def at_least(graph: Graph, confidence: float) -> Graph:
+    """Without the edges that are less confident."""
+    if not confidence:
+        return graph
+    edge = graph.chains(by="kind").of_segment
+    return graph.keep(graph.mean_by(edge, graph["confidence"])[edge] >= confidence)
+
+
+def _without_doubtful(graph: Graph, is_at_rim: IsAnchored) -> Graph:
+    table = ChainTable(graph)
+    is_crossing = graph.mean_by(table.of_segment, graph["crossing"] > 0.5) > 0.4
+    least = np.where(is_crossing, thresholds.LEAST_CROSSING, thresholds.LEAST_ANYWHERE)
+    graph = table.without(table.confidence < least)
+    del table
+    graph = drop_weak_links(graph, thresholds.LEAST_SPARE_LINK, thresholds.DETOUR)
+    graph = tidy.drop_stubs(_trim_tips(graph), is_at_rim, thresholds.LEAST_DEAD_END)
+    piece = graph.component[graph.segments[:, 0]]
+    scale = np.bincount(piece, graph.lengths_m) / thresholds.ISLAND_SCALE_M
+    is_sure = graph.mean_by(piece, graph["confidence"]) >= thresholds.LEAST_ISLAND * np.exp(-scale)
+    return graph.keep(is_sure[piece])
+
+
+def _trim_tips(graph: Graph) -> Graph:
+    """Shorten each dead end back to where it is confident."""
+    faint = np.flatnonzero(graph["confidence"] < thresholds.LEAST_TIP)
+    kept, degree = np.ones(len(graph.segments), bool), graph.degree.copy()
+    while len(frayed := faint[kept[faint] & (degree[graph.segments[faint]] == 1).any(axis=1)]):
+        kept[frayed] = False
+        np.subtract.at(degree, graph.segments[frayed], 1)
+    return graph.keep(kept)
+
+
+def drop_weak_links(graph: Graph, below: float, detour: float) -> Graph:
+    """Take out each chain less confident than `below`, unless it spares a long way round."""
+    table = ChainTable(graph)
+    ways = Ways(table.ends, table.length_m.copy(), len(graph.xy))
+    weak = np.flatnonzero((table.confidence < below) & (graph.degree[table.ends] > 1).all(axis=1))
+    for chain in weak[np.argsort(table.confidence[weak], kind="stable")]:
+        (start, goal), length_m = table.ends[chain].tolist(), table.length_m[chain]
+        ways.metres[chain] = np.inf
+        if goal not in ways.reach(start, detour * (length_m + thresholds.SPUR_M)):
+            ways.metres[chain] = length_m
+    return table.without(np.isinf(ways.metres))
+
+
+def label_kinds(graph: Graph) -> Graph:
+    """Give each segment its likeliest kind, where a change along a line has a cost (Viterbi)."""
+    chance = np.column_stack([graph[name] for name in KINDS])
+    kind, chains = chance.argmax(axis=1).astype(np.int8), graph.chains()
+    is_odd = kind != kind[chains.first_segments][chains.of_segment]
+    for chain in np.unique(chains.of_segment[is_odd]):
+        segments = chains.segments_of(chain)
+        costs = -np.log(chance[segments] + 0.02) * graph.lengths_m[segments, None]
+        kind[segments] = _cheapest_labels(costs.tolist(), thresholds.KIND_SWITCH_M)
+    return graph.having(kind=kind).without(*KINDS)
+
+
+def _cheapest_labels(costs: list[list[float]], switch_cost: float) -> list[int]:
+    totals, came_from = [0.0] * len(costs[0]), []
+    for step_costs in costs:
+        best = totals.index(min(totals))
+        ceiling = totals[best] + switch_cost
+        came_from.append([kind if total <= ceiling else best for kind, total in enumerate(totals)])
+        totals = [
+            min(total, ceiling) + cost for total, cost in zip(totals, step_costs, strict=True)
+        ]
+    labels = [totals.index(min(totals))]
+    for choices in reversed(came_from[1:]):
+        labels.append(choices[labels[-1]])
+    return labels[::-1]

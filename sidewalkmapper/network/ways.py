@@ -1,0 +1,54 @@
+"""Short walks along a network."""
+
+import heapq
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sidewalkmapper.arrays import Floats, Ints
+
+Steps = Callable[[int], Iterable[tuple[int, float]]]
+"""Where one step from a vertex leads, and how long it is."""
+
+
+def walk_from(source: int, within_m: float, steps: Steps) -> dict[int, float]:
+    """The walking distance to each vertex within reach, and to the first ones beyond it.
+
+    scipy's Dijkstra fills an array for the whole graph at each call, however short the walk.
+    """
+    walked: dict[int, float] = {}
+    queue = [(0.0, source)]
+    while queue:
+        metres, vertex = heapq.heappop(queue)
+        if vertex not in walked:
+            walked[vertex] = metres
+            for other, step_m in steps(vertex) if metres < within_m else ():
+                if other not in walked:
+                    heapq.heappush(queue, (metres + step_m, other))
+    return walked
+
+
+class Ways:
+    """Links between vertices, by vertex. A link is closed by making its `metres` infinite."""
+
+    def __init__(self, links: Ints, metres: Floats, vertices: int) -> None:
+        tails = links.ravel()
+        order = np.argsort(tails, kind="stable")
+        self.starts = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=vertices))])
+        self.others, self.link, self.metres = tails[order ^ 1], order // 2, metres
+
+    def neighbours(self, vertex: int) -> list[int]:
+        return self.others[self.starts[vertex] : self.starts[vertex + 1]].tolist()
+
+    def steps(self, vertex: int) -> Iterable[tuple[int, float]]:
+        span = slice(self.starts.item(vertex), self.starts.item(vertex + 1))
+        return zip(self.others[span].tolist(), self.metres[self.link[span]].tolist(), strict=True)
+
+    def reach(self, source: int, within_m: float) -> set[int]:
+        return {at for at, m in walk_from(source, within_m, self.steps).items() if m <= within_m}
+
+    def matrix(self) -> csr_array:
+        """For scipy, which is the faster for long walks."""
+        count = len(self.starts) - 1
+        return csr_array((self.metres[self.link], self.others, self.starts), shape=(count, count))
