@@ -5,8 +5,8 @@ import mimetypes
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sidewalkmapper.errors import SidewalkMapperError
@@ -21,22 +21,29 @@ def layer_path(source: object) -> Path:
 
 
 @contextmanager
-def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+def atomic(path: Path, overwrite: bool = True, sidecars: Sequence[Path] = ()) -> Iterator[Path]:
     """Yields a draft with the same name, which becomes `path` if the block ends well."""
     path = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
         draft = Path(folder) / path.name
         yield draft
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
+        for file in filter(Path.is_file, Path(folder).rglob("*")):
+            with file.open("r+b") as written:
+                os.fsync(written.fileno())
         try:
             if not overwrite:
-                path.touch(exist_ok=False)
+                (path.mkdir if draft.is_dir() else path.touch)(exist_ok=False)
         except FileExistsError:
             raise SidewalkMapperError(
                 f"{path} appeared during the run, and was left as it is. Run again with another "
                 "name, or with --overwrite. Tracing and downloads are not done again."
             ) from None
+        for sidecar in sidecars:
+            sidecar.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                draft.with_name(sidecar.name).replace(sidecar)
+        if draft.is_dir() and path.exists():
+            path.replace(Path(folder) / "replaced")
         draft.replace(path)
 
 
@@ -53,9 +60,11 @@ def unparsed(path: Path) -> Iterator[Path]:
         yield Path(folder) / URL_MARKS.sub("_", path.name)
 
 
-def check_output(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:
+def check_output(
+    path: Path, overwrite: bool, inputs: Iterable[object] = (), may_be_folder: bool = False
+) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
-    if path.is_dir():
+    if path.is_dir() and not may_be_folder:
         raise SidewalkMapperError(f"{path} is a folder. Give the output a file name.")
     if path.exists():
         files = [layer_path(one) for one in inputs if one]

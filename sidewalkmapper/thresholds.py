@@ -54,6 +54,9 @@ UNDERPASS_M = 60.0  # The longest that a path is carried on, unseen, under a via
 PARALLEL = 0.85  # The cosine of 32 degrees, which allows for corners and wobble.
 SAME_PATH_M = 2.5  # A traced line this near a known one is the same path, whatever its direction.
 ALONGSIDE_M = 4.5  # A known line may be drawn this far to one side of the path in the imagery.
+REJECTED_M = 3.0  # Within this, a line is one that the user deleted, in imagery that has shifted.
+LEAST_SEEN = 0.3  # A fainter line along a known one is the model carrying on over bare ground.
+SHORTEST_LOST_M = 5.0  # A shorter known line is too small to miss.
 
 # Measuring
 

@@ -23,6 +23,18 @@ TITLES = {
     "f1": "F1",
     "routes": "Routes",
 }
+INVENTORY_TITLES = {
+    "crossings_right": "Crossings right",
+    "crossings_found": "found",
+    "crossings_straight": "straight",
+    "marked_right": "Marked right",
+    "marked_found": "found",
+    "width_given": "Width given",
+    "width_error_m": "error, m",
+    "constant_error_m": "a constant's",
+    "review_right": "Review right",
+    "review_found": "found",
+}
 
 
 def command(
@@ -56,7 +68,7 @@ def command(
     ] = None,
     overwrite: options.Overwrite = False,
     roads: Annotated[bool, Option("--roads", help="Give the tracer each site's roads.")] = False,
-    quality: options.Quality = "fast",
+    quality: options.Quality = "balanced",
     top_k: options.TopK = None,
     restarts: options.Restarts = None,
     device: options.Device = "auto",
@@ -89,13 +101,14 @@ def command(
 
 
 def _print_scores(report: dict[str, Any]) -> None:
-    rows = []
-    for name, scores in [*report["sites"].items(), ("overall", report["overall"])]:
-        rows.append([name, *(_number(scores[score]) for score in TITLES)])
-        if any(scores["spread"][score] is not None for score in TITLES):
-            rows.append(["  ±", *(_number(scores["spread"][score]) for score in TITLES)])
     echo(f"\n{report['subject']}")
-    print_table(["Site", *TITLES.values()], rows)
+    for titles in (TITLES, INVENTORY_TITLES):
+        rows = []
+        for name, scores in [*report["sites"].items(), ("overall", report["overall"])]:
+            rows.append([name, *(_number(scores[score]) for score in titles)])
+            if any(scores["spread"][score] is not None for score in titles):
+                rows.append(["  ±", *(_number(scores["spread"][score]) for score in titles)])
+        print_table(["Site", *titles.values()], rows)
 
 
 def _number(value: float | None, form: str = ".3f") -> str:

@@ -19,6 +19,9 @@ def command(
         float, Option(metavar="METRES", help="Join a loose end to a line this near.")
     ] = SNAP_M,
     overwrite: options.Overwrite = False,
+    roads: options.Roads = None,
+    dem: options.Dem = None,
+    destinations: options.Destinations = None,
 ) -> None:
     """Rebuild the nodes of an edited network, and write it in any format."""
     print_summary(sidewalkmapper.convert(**locals()))

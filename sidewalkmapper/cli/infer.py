@@ -37,14 +37,7 @@ def command(
             metavar="FILE", help="Points on paths, to start from as well.", rich_help_panel=TRACING
         ),
     ] = None,
-    roads: Annotated[
-        str | None,
-        Option(
-            metavar="FILE|osm",
-            help="Street centrelines, to guide the tracing and find streets with no sidewalk.",
-            rich_help_panel=TRACING,
-        ),
-    ] = None,
+    roads: options.Roads = None,
     existing: Annotated[
         str | None,
         Option(
@@ -53,10 +46,17 @@ def command(
             rich_help_panel=TRACING,
         ),
     ] = None,
+    dem: options.Dem = None,
+    destinations: options.Destinations = None,
     model: Annotated[
-        str, Option(metavar="NAME_OR_FILE", help="A checkpoint.", rich_help_panel=TRACING)
-    ] = "default",
-    quality: options.Quality = "fast",
+        str | None,
+        Option(
+            metavar="NAME_OR_FILE",
+            help="A checkpoint, if not --quality's.",
+            rich_help_panel=TRACING,
+        ),
+    ] = None,
+    quality: options.Quality = "balanced",
     top_k: options.TopK = None,
     restarts: options.Restarts = None,
     min_confidence: Annotated[

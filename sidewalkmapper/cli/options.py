@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 WHERE, IMAGERY, TRACING, RUNNING = "Where", "Imagery", "Tracing", "Running"
+INVENTORY = "Inventory"
 
 Images = Annotated[
     list[str] | None,
@@ -15,12 +16,13 @@ Network = Annotated[str, Argument(help="An output of infer, or any other layer o
 Out = Annotated[
     Path,
     Option(
-        help="The file to write: .gpkg, .geojson, .parquet, .zip (OpenSidewalks), .osm or .graphml."
+        help="The file to write: .gpkg, .geojson, .parquet, .zip (OpenSidewalks), .osm, .graphml, "
+        ".shp, .gdb or .csv (totals)."
     ),
 ]
 Format = Annotated[
     str | None,
-    Option(help="gpkg, geojson, parquet, osw, osm or graphml, if the name does not say."),
+    Option(help="gpkg, geojson, parquet, osw, osm, graphml, shp, gdb or csv, if not by name."),
 ]
 Crs = Annotated[str | None, Option("--crs", help="The output's CRS, if not the area's UTM zone.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
@@ -78,9 +80,31 @@ AllowCoarse = Annotated[
         "--allow-coarse", help="Accept imagery coarser than 0.5 m a pixel.", rich_help_panel=IMAGERY
     ),
 ]
+Roads = Annotated[
+    str | None,
+    Option(
+        metavar="FILE|osm",
+        help="Street centrelines, to find the missing sidewalks and crossings.",
+        rich_help_panel=INVENTORY,
+    ),
+]
+Dem = Annotated[
+    str | None,
+    Option(
+        metavar="FILE", help="An elevation raster or folder, for slopes.", rich_help_panel=INVENTORY
+    ),
+]
+Destinations = Annotated[
+    str | None,
+    Option(
+        metavar="FILE",
+        help="Points, such as stops, to rank the gaps by.",
+        rich_help_panel=INVENTORY,
+    ),
+]
 Quality = Annotated[
     Literal["fast", "balanced", "best"],
-    Option(help="Look at the imagery in 1, 2 or 8 orientations.", rich_help_panel=TRACING),
+    Option(help="A small model, a large one, or that in 8 orientations.", rich_help_panel=TRACING),
 ]
 TopK = Annotated[
     int | None,

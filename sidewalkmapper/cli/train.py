@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Option, echo
 
 import sidewalkmapper
-from sidewalkmapper.cli.display import print_table
+from sidewalkmapper.cli.display import print_table, stages_bar
 from sidewalkmapper.cli.options import Device
 from sidewalkmapper.cli.tuning import keep_freed_memory
 
@@ -53,9 +53,14 @@ def command(
 
     if data is None:
         say("No --data was given, so this trains on synthetic scenes only.")
-    result = sidewalkmapper.train(**arguments, report=report)
+    with stages_bar() as progress:
+        result = sidewalkmapper.train(**arguments, report=report, progress=progress)
     if not result.finished:
-        say("Stopped at --max-minutes. The same command with --resume continues.")
+        left = ", then ".join(f"{steps} of {stage}" for stage, steps in result.steps_left.items())
+        say(f"Stopped at --max-minutes, with the run saved in {out}. Steps left: {left or 'none'}.")
+        say("To go on, run the same command with --resume.")
+        if not result.model:
+            say("There is no model to trace with yet: the first comes after an epoch of pre.")
     if result.before and result.after:
         rows = [
             (title, *(f"{scores[name]:.3f}" for name in SCORES))

@@ -16,6 +16,8 @@ def command(
     out: Annotated[Path, Option(help="The file to write: .html, .png or .jpg.")],
     images: options.Images = None,
     overwrite: options.Overwrite = False,
+    bbox: options.Bbox = None,
+    bbox_crs: options.BboxCrs = None,
     source: options.Source = None,
     image_crs: options.ImageCrs = None,
     image_bounds: options.ImageBounds = None,

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from sidewalkmapper.arrays import Bools, Floats
-from sidewalkmapper.datasets.scene import labels
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.arrays import Bools, Ints
+from sidewalkmapper.network.graph import Graph, best_of_each
 
 MATCH_M = 2.0
 SAMPLE_M = 0.5
@@ -25,7 +24,7 @@ def buffered_areas(predicted: Graph, truth: Graph, buffer_m: float) -> tuple[flo
     for corner in np.unique((places[:, None] + around).reshape(-1, 2) // TILE_M, axis=0) * TILE_M:
         tile = shapely.box(*corner, *(corner + TILE_M))
         one, other = (_buffer_in(tile, tree, buffer_m) for tree in trees)
-        shared += one.intersection(other).area
+        shared += one.intersection(other).area if one.area and other.area else 0.0
         total += one.area + other.area
     return shared, total - shared
 
@@ -34,14 +33,14 @@ def _buffer_in(tile: Any, tree: shapely.STRtree, buffer_m: float) -> Any:
     reach = tile.buffer(2 * buffer_m, join_style="mitre")
     lines = shapely.intersection(tree.geometries[tree.query(reach)], reach)
     strips = shapely.buffer(lines, buffer_m, quad_segs=QUARTER_CIRCLE_SEGMENTS)
-    return shapely.union_all(strips).intersection(tile)
+    # GEOS cannot overlay a mix of empty shapes, or the lines and points where shapes only touch.
+    parts = shapely.get_parts(shapely.intersection(shapely.union_all(strips).buffer(0), tile))
+    return shapely.MultiPolygon(parts[shapely.area(parts) > 0].tolist())
 
 
-def near(graph: Graph, other: Graph) -> tuple[Graph, Bools, Floats]:
-    """`graph` in short pieces, which of them match `other`, and the kind that each matches."""
+def near(graph: Graph, other: Graph) -> tuple[Graph, Bools, Ints]:
+    """`graph` in short pieces, which of them match `other`, and the segment that those match."""
     pieces = graph.densified(SAMPLE_M)
-    matched_kind = np.full(len(pieces.segments), np.nan)
-    middles = shapely.points(pieces.middles)
-    piece, segment = shapely.STRtree(other.lines).query_nearest(middles, MATCH_M, all_matches=False)
-    matched_kind[piece] = labels(other)["kind"][segment]
-    return pieces, ~np.isnan(matched_kind), matched_kind
+    piece, segment = other.touching(pieces.middles, within_m=MATCH_M)
+    nearest = best_of_each(piece, other.locate(segment, pieces.middles[piece])[1])
+    return pieces, np.isin(np.arange(len(pieces.segments)), piece), segment[nearest]

@@ -8,6 +8,7 @@ import shapely
 
 from sidewalkmapper.datasets.cells import CELL_INSET_M
 from sidewalkmapper.datasets.site import Site
+from sidewalkmapper.evaluation.prediction import Prediction
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.geo.windows import WINDOW_M
 from sidewalkmapper.network.graph import Graph
@@ -23,11 +24,12 @@ SCENE_M = 100.0
 LARGEST_CHIP_M = 130.0
 
 
-def trace_from_image(tracer: Tracer, site: Site, seed: int, with_roads: bool) -> Graph:
+def trace_from_image(tracer: Tracer, site: Site, seed: int, with_roads: bool) -> Prediction:
     """Exactly what `infer` does. Tracing is not random, so later seeds move the window grid."""
     shift_m = float(np.random.default_rng(seed).uniform(0, WINDOW_M)) if seed else 0.0
     hints = Hints(roads=site.roads) if with_roads else Hints()
-    return trace_imagery(tracer, site.imagery, site.area, site.crs, hints, shift_m)
+    traced = trace_imagery(tracer, site.imagery, site.area, site.crs, hints, shift_m)
+    return Prediction.of(traced, site)
 
 
 def paper_scenes(site: Site) -> Iterator[Site]:

@@ -26,13 +26,13 @@ CREATE TABLE IF NOT EXISTS {STYLES} (
 INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
 VALUES ('{STYLES}', 'attributes', '{STYLES}', 0);
 """
-# A default that the user has saved stays the default.
+# A layer's first style is its default, unless the user has saved one.
 ADD_STYLE = f"""
 INSERT INTO {STYLES} (
     f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML,
     description, useAsDefault
 )
-SELECT '', '', table_name, column_name, 'sidewalkmapper', :qml, :mark,
+SELECT '', '', table_name, column_name, :name, :qml, :mark,
     NOT EXISTS (SELECT 1 FROM {STYLES} WHERE f_table_name = :layer AND useAsDefault)
 FROM gpkg_geometry_columns WHERE table_name = :layer
 """
@@ -40,7 +40,9 @@ FROM gpkg_geometry_columns WHERE table_name = :layer
 
 def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
     """The user's other layers and styles in the file that is replaced are carried over."""
-    tables = network.layers | {"edges": edge_table(network)}
+    edges = edge_table(network)
+    remembered = edges.filter(["id", "kind", "incline", "geometry"])
+    tables = network.layers | {"edges": edges, "as_written": remembered}
     names = [n for n, kind in LAYERS.items() if n in tables and (kind.always or len(tables[n]))]
     old = OldGeoPackage.at(replaces)
     old.check_spared(names)
@@ -70,10 +72,12 @@ def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
 
 
 def _add_styles(path: Path, layers: list[str]) -> None:
-    qml = styles()
+    rows = [
+        {"layer": layer, "name": name, "qml": qml, "mark": MARK}
+        for (layer, name), qml in styles().items()
+        if layer in layers
+    ]
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(CREATE_STYLES)
         database.execute(f"DELETE FROM {STYLES} WHERE description = ?", [MARK])
-        database.executemany(
-            ADD_STYLE, [{"layer": name, "qml": qml[name], "mark": MARK} for name in layers]
-        )
+        database.executemany(ADD_STYLE, rows)

@@ -1,5 +1,6 @@
 """Reads what a user gives beside the imagery or the network, and checks that it is in the area."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from sidewalkmapper.formats.points import read_points
 from sidewalkmapper.formats.reading import FORMATS_FIELDS, Layer, free_names, read_layer
 from sidewalkmapper.geo.grid import LONLAT, project
 from sidewalkmapper.network import tags
+from sidewalkmapper.network.gaps import ACCESS_M
 from sidewalkmapper.network.roads import is_road
 from sidewalkmapper.osm import OSM, OSM_CREDIT, highways_around
 
@@ -72,6 +74,18 @@ class Inputs:
         if not inside.all():
             self.notes.append(f"{(~inside).sum()} of the {noun} lie outside the area.")
         return xy[inside]
+
+    def destinations(self, source: Source | None, has_streets: bool) -> Floats | None:
+        if source is not None and not has_streets:
+            raise SidewalkMapperError("--destinations ranks the gaps along streets. Add --roads.")
+        return None if source is None else self.points(source, "--destinations", ACCESS_M)
+
+    def heights_m(self, source: Source | None) -> Callable[[Floats], Floats] | None:
+        if source is None:
+            return None
+        from sidewalkmapper.imagery.elevation import Elevation
+
+        return Elevation(source, self.area, self.crs).heights_m
 
     @cached_property
     def highways(self) -> Layer:

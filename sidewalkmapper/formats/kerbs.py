@@ -2,14 +2,41 @@
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 from shapely.ops import substring
 
 from sidewalkmapper.arrays import Ints
+from sidewalkmapper.network import tags
 from sidewalkmapper.network.network import Network
 
 # Kerbs are not detected. This is half a sidewalk, and at most a quarter of the crossing.
 KERB_M = 1.5
 SHORTEST_CROSSING_M = 1.0
+
+
+def tagged_nodes(network: Network) -> GeoDataFrame:
+    """A node is a kerb only if a surveyor has said of what type."""
+    nodes = network.layers["nodes"].drop(columns=["degree", "crossing_end"])
+    kerb = tags.words(nodes, "kerb").replace("", None)
+    nodes = nodes.drop(columns=tags.field(nodes, "kerb")).assign(kerb=kerb)
+    barrier = tags.words(nodes, "barrier").mask(kerb.notna() & (kerb != "no"), "kerb")
+    return nodes.drop(columns=tags.field(nodes, "barrier") or []).assign(
+        barrier=barrier.replace("", None)
+    )
+
+
+def at_kerbs(nodes: GeoDataFrame, moved: Ints) -> tuple[GeoDataFrame, list[dict[str, str]]]:
+    """The nodes, less the kerbs of those in `moved`, which lie on their crossings, and each kerb.
+
+    On the node itself, a raised kerb would also block the way along the sidewalk.
+    """
+    fields = nodes.columns.intersection(["barrier", "kerb", "tactile_paving"])
+    kerbs = [
+        {k: v for k, v in row.items() if isinstance(v, str)}
+        for row in nodes[fields].to_dict("records")
+    ]
+    is_moved = np.isin(np.arange(len(nodes)), moved)
+    return nodes.assign(**{name: nodes[name].mask(is_moved) for name in fields}), kerbs
 
 
 def with_kerbs(network: Network, at_nodes: np.ndarray) -> tuple[np.ndarray, Ints]:

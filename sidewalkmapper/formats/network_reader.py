@@ -19,6 +19,7 @@ from sidewalkmapper.formats.schema import FORMAT, LAYERS
 from sidewalkmapper.geo.grid import LONLAT, is_lonlat, utm_zone
 from sidewalkmapper.limits import SNAP_M, WIDEST_DEG
 from sidewalkmapper.network import tags
+from sidewalkmapper.network.corrections import with_corrections
 from sidewalkmapper.network.identify import ids_in
 from sidewalkmapper.network.kinds import KINDS, STEPS
 from sidewalkmapper.network.network import Network, line_ends
@@ -26,7 +27,17 @@ from sidewalkmapper.network.noding import ROUNDING_M, node_lines
 from sidewalkmapper.network.streets import STREET_FIELDS
 
 SIGNATURE = {"u", "v", "kind", "length_m", "confidence"}
-ALWAYS_OURS = ("id", "u", "v", "length_m", "confidence", "component", "parent_id", "no_kind")
+ALWAYS_OURS = (
+    "id",
+    "u",
+    "v",
+    "length_m",
+    "confidence",
+    "component",
+    "parent_id",
+    "no_kind",
+    "steepest",
+)
 FLAG_WORDS = {"true", "false", "1", "0", ""}
 OUR_KEYS = ("fid", "OBJECTID")
 # No footbridge is this high above a path. QGIS gives a line that is drawn in it a height of 0.
@@ -44,19 +55,21 @@ def read_network(
     metadata = read_metadata(layer)
     crs = crs or metadata.get("metric_crs") or _metric_crs(layer)
     lines, is_ours = _without_false_heights(layer.table(crs)), set(layer.features) >= SIGNATURE
-    layers = _our_layers(layer, crs) if is_ours else {}
+    layers = our_layers(layer, crs, LAYERS) if is_ours else {}
     if is_ours and "nodes" not in layers:
         layers["nodes"] = _claimed_nodes(lines)
-    settled = np.zeros(len(lines), bool)
-    # A wider snap than usual is asked for in order to close gaps, and so applies to every line.
-    if is_ours and snap_m <= SNAP_M:
-        settled = _is_as_written(lines, layers["nodes"])
+    is_same = _is_as_written(lines, layers["nodes"]) if is_ours else np.zeros(len(lines), bool)
     lines = _with_our_fields(lines, is_ours, [*coming, *STREET_FIELDS * ("streets" in layers)])
-    edges = node_lines(lines, snap_m, cross=cross, settled=settled)
-    notes = layer.notes
+    written, network = layers.pop("as_written", None), Network(lines, layers, metadata, layer.notes)
+    if written is not None:
+        network = with_corrections(network, written, ~is_same)
+    # A wider snap than usual is asked for in order to close gaps, and so applies to every line.
+    edges = node_lines(network.edges, snap_m, cross=cross, settled=is_same & (snap_m <= SNAP_M))
     if doubles := len(lines) - edges.index.nunique():
-        notes += (f"{layer.path.name}: left out {doubles} line(s) that only repeat others.",)
-    return Network(edges.reset_index(drop=True), layers, metadata, notes)
+        network = network.with_notes(
+            f"{layer.path.name}: left out {doubles} line(s) that only repeat others."
+        )
+    return network.with_edges(edges)
 
 
 def read_metadata(layer: Layer) -> dict[str, str]:
@@ -95,11 +108,11 @@ def _metric_crs(layer: Layer) -> str:
     return stated.to_string() if stated.utm_zone else utm_zone(box)
 
 
-def _our_layers(edges: Layer, crs: str) -> dict[str, GeoDataFrame]:
+def our_layers(edges: Layer, crs: str, names: Collection[str]) -> dict[str, GeoDataFrame]:
     """Those with our names and our fields. A user's own `streets` is not among them."""
     present = layer_names(edges.path) if edges.name == "edges" else {}
     found: dict[str, GeoDataFrame] = {}
-    for name in (name for name in LAYERS if name in present and name != "edges"):
+    for name in (name for name in names if name in present and name != "edges"):
         with unparsed(edges.path) as file:
             fields = pyogrio.read_info(file, name)["fields"]
         if set(LAYERS[name].fields) <= set(fields):

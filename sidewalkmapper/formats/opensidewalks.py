@@ -12,7 +12,7 @@ import numpy as np
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.formats.geojson import write_collection
-from sidewalkmapper.formats.kerbs import KERB_M, with_kerbs
+from sidewalkmapper.formats.kerbs import KERB_M, at_kerbs, tagged_nodes, with_kerbs
 from sidewalkmapper.formats.router_tags import present, tagged_edges
 from sidewalkmapper.formats.rows import Feature, features
 from sidewalkmapper.geo.grid import LONLAT
@@ -65,7 +65,9 @@ class _Dataset:
     """The nodes are written second, since cutting the crossings adds some."""
 
     def __init__(self, network: Network) -> None:
-        self.network, self.table = network, network.layers["nodes"]
+        self.network, self.table = network, tagged_nodes(network)
+        self.lines, self.inward = with_kerbs(network, np.ones(len(self.table), bool))
+        self.table, self.surveyed = at_kerbs(self.table, network.junctions[0][self.inward > 0])
         self.kerbs: list[tuple[dict[str, Any], Any]] = []
         # The ends of an edge that rounding shrinks to a point become one node.
         short = np.flatnonzero(network.edges["length_m"] < 0.1)
@@ -74,11 +76,12 @@ class _Dataset:
         self.same = lowest_in_group(len(self.table), network.junctions[0][points])
 
     def edges(self) -> Iterator[Feature]:
-        lines, inward = with_kerbs(self.network, np.ones(len(self.table), bool))
-        table = tagged_edges(self.network).set_geometry(lines, crs=self.network.edges.crs)
+        table = tagged_edges(self.network).set_geometry(self.lines, crs=self.network.edges.crs)
         ends = self.table["id"].to_numpy()[self.same][self.network.junctions[0]].astype(str)
-        rows = zip(features(table, LONLAT, DECIMALS), ends.tolist(), inward.tolist(), strict=True)
-        for (edge, places), (u, v), (first, last) in rows:
+        rows = zip(
+            features(table, LONLAT, DECIMALS), ends.tolist(), self.inward.tolist(), strict=True
+        )
+        for row, ((edge, places), (u, v), (first, last)) in enumerate(rows):
             name, values, last = (
                 str(edge["id"]),
                 _edge_values(present(edge)),
@@ -89,24 +92,25 @@ class _Dataset:
             link |= {"ext:parent_id": edge["id"]}
             start, end = f"{name}u" if first else u, f"{name}v" if last < len(places) - 1 else v
             if start != u:
-                self._add_kerb(start, places[first])
+                self._add_kerb(start, places[first], row, 0)
                 yield _edge(start, u, start, link, link_m, places[: first + 1])
             if len(_flat(places)) > 1:
                 length_m -= link_m * ((start != u) + (end != v))
                 yield _edge(name, start, end, values, length_m, places[first : last + 1])
             if end != v:
-                self._add_kerb(end, places[last])
+                self._add_kerb(end, places[last], row, 1)
                 yield _edge(end, end, v, link, link_m, places[last:])
 
     def nodes(self) -> Iterator[tuple[dict[str, Any], Any]]:
-        table = self.table[self.same == np.arange(len(self.same))].drop(columns="degree")
+        table = self.table[self.same == np.arange(len(self.same))]
         for node, ((*place,),) in features(table, LONLAT, DECIMALS):
             height = {"ext:elevation": place.pop()} if len(place) > 2 else {}
-            yield {"_id": str(node["id"])} | _in_schema(present(node), NODE_FIELDS) | height, place
+            yield {"_id": str(node["id"])} | _node_values(present(node)) | height, place
         yield from self.kerbs
 
-    def _add_kerb(self, name: str, place: list[float]) -> None:
-        self.kerbs.append(({"_id": name}, place[:2]))
+    def _add_kerb(self, name: str, place: list[float], row: int, end: int) -> None:
+        surveyed = self.surveyed[self.network.junctions[0][row, end]]
+        self.kerbs.append(({"_id": name} | _node_values(surveyed), place[:2]))
 
 
 def _edge(name: str, u: str, v: str, values: dict[str, Any], metres: float, places: Any) -> Feature:
@@ -125,6 +129,10 @@ def _edge_values(values: dict[str, Any]) -> dict[str, Any]:
     if "footway" in fields and values.get("footway") == "crossing":
         fields.append("crossing:markings")
     return _in_schema(values, fields)
+
+
+def _node_values(values: dict[str, Any]) -> dict[str, Any]:
+    return _in_schema(values, NODE_FIELDS if values.get("barrier") == "kerb" else ())
 
 
 def _in_schema(values: dict[str, Any], fields: Collection[str]) -> dict[str, Any]:

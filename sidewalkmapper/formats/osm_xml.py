@@ -4,6 +4,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from sidewalkmapper.formats.kerbs import at_kerbs, tagged_nodes, with_kerbs
 from sidewalkmapper.formats.router_tags import present, tagged_edges
 from sidewalkmapper.formats.rows import features
 from sidewalkmapper.formats.schema import EDGE_FIELDS
@@ -17,6 +18,10 @@ DECIMALS = 7
 def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
     """All nodes come before the first way, so the edges are gone through twice."""
     edges, first_inner = tagged_edges(network), int(network.metadata["last_node_id"]) + 1
+    nodes, ends = tagged_nodes(network), network.junctions[0]
+    lines, inward = with_kerbs(network, nodes["kerb"].notna().to_numpy())
+    nodes, kerbs = at_kerbs(nodes, ends[inward > 0])
+    edges = edges.set_geometry(lines, crs=edges.crs)
     with draft.open("w", encoding="utf-8") as file:
 
         def node(number: int, place: list[float], values: dict[str, Any]) -> None:
@@ -29,13 +34,14 @@ def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
 
         file.write(f'{DECLARATION}<osm version="0.6" upload="never" generator="sidewalkmapper">\n')
         file.write(f"<note>{text(network.metadata.get('attribution', ''))}</note>\n")
-        nodes = network.layers["nodes"].drop(columns="degree")
         for row, (place,) in features(nodes, LONLAT, DECIMALS):
             node(row["id"], place, present(row))
         inner = count(first_inner)
-        for _, places in features(edges[["id", "geometry"]], LONLAT, DECIMALS):
-            for place in places[1:-1]:
-                node(next(inner), place, {})
+        for at, (_, places) in enumerate(features(edges[["id", "geometry"]], LONLAT, DECIMALS)):
+            (u, v), (first, last) = ends[at], inward[at]
+            kerb_at = {first: kerbs[u], len(places) - 1 - last: kerbs[v]}
+            for index, place in enumerate(places[1:-1], 1):
+                node(next(inner), place, kerb_at.get(index, {}))
         inner = count(first_inner)
         for edge, places in features(edges, LONLAT, DECIMALS):
             refs = [edge["u"], *(next(inner) for _ in places[1:-1]), edge["v"]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import atomic, check_output
 from sidewalkmapper.formats.old_geopackage import OldGeoPackage
-from sidewalkmapper.formats.schema import FORMAT
+from sidewalkmapper.formats.schema import FORMAT, LAYERS
 from sidewalkmapper.geo.grid import LONLAT, parse_crs
 
 if TYPE_CHECKING:
@@ -33,7 +33,12 @@ FORMATS = {
     "osw": Format("OpenSidewalks", "opensidewalks", (".zip",), LONLAT, False),
     "osm": Format("OSM XML", "osm_xml", (".osm",), LONLAT, False),
     "graphml": Format("GraphML", "graphml", (".graphml",), LONLAT),
+    "shp": Format("Shapefile", "esri", (".shp",)),
+    "gdb": Format("File geodatabase", "esri", (".gdb",)),
+    "csv": Format("CSV", "totals", (".csv",)),
 }
+# The first five are written. The others index the old shapes, and go with them.
+SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".shp.xml", ".qix", ".sbn", ".sbx")
 PICTURES, WEBPAGES = (".png", ".jpg", ".jpeg"), (".html", ".htm")
 
 
@@ -54,8 +59,13 @@ class Output:
         inputs: Iterable[object] = (),
         layers: Iterable[str] = ("review",),
     ) -> "Output":
-        check_output(path, overwrite, inputs)
         chosen = _choose_format(path, format)
+        check_output(path, overwrite, inputs, may_be_folder=chosen is FORMATS["gdb"])
+        if chosen.writer == "esri" and path.suffix.lower() not in chosen.suffixes:
+            raise SidewalkMapperError(f"End the name of a {chosen.title} in {chosen.suffixes[0]}.")
+        for sidecar in _sidecars(path, chosen):
+            check_output(sidecar, overwrite, inputs)
+        _check_only_ours(path)
         crs = parse_crs(crs, "--crs") if crs else chosen.crs
         if not chosen.takes_other_crs and crs not in (LONLAT, "OGC:CRS84"):
             raise SidewalkMapperError(
@@ -67,12 +77,15 @@ class Output:
             OldGeoPackage.at(path).check_spared(layers)
         return cls(path, chosen, crs, overwrite)
 
-    def write(self, network: "Network") -> None:
+    def write(self, network: "Network") -> "Network":
+        """Gives the network, with notes on what the format could not hold."""
         _check_not_in_use(self.path)
+        _check_only_ours(self.path)
         network = network.with_metadata(format=str(FORMAT), metric_crs=network.crs)
         writer = import_module(f"sidewalkmapper.formats.{self.format.writer}")
-        with atomic(self.path, self.overwrite) as draft:
-            writer.write(network, draft, self.path, self.crs or network.crs)
+        with atomic(self.path, self.overwrite, _sidecars(self.path, self.format)) as draft:
+            notes = writer.write(network, draft, self.path, self.crs or network.crs)
+        return network.with_notes(*notes or ())
 
 
 def check_preview(path: Path, overwrite: bool, inputs: Iterable[object] = ()) -> None:
@@ -89,7 +102,7 @@ def is_webpage(path: Path) -> bool:
 
 def _choose_format(path: Path, name: str | None) -> Format:
     for key, format in FORMATS.items():
-        names = key, format.writer
+        names = key, *[format.writer] * (format.writer != "esri")
         if name.lower() in names if name else path.suffix.lower() in format.suffixes:
             return format
     if name:
@@ -99,6 +112,22 @@ def _choose_format(path: Path, name: str | None) -> Format:
         f"The format of {path.name} is not known. End its name in {suffixes}, "
         f"or pass --format {'|'.join(FORMATS)}."
     )
+
+
+def _sidecars(path: Path, format: Format) -> list[Path]:
+    return [path.with_suffix(suffix) for suffix in SIDECARS if format is FORMATS["shp"]]
+
+
+def _check_only_ours(path: Path) -> None:
+    """A geodatabase is a folder, and is replaced whole."""
+    if path.is_dir():
+        from sidewalkmapper.formats.reading import layer_names
+
+        if theirs := sorted(layer_names(path).keys() - LAYERS.keys()):
+            raise SidewalkMapperError(
+                f"{path} holds {theirs[0]}, which is not ours and would be lost. "
+                "Choose another output."
+            )
 
 
 def _check_not_in_use(path: Path) -> None:

@@ -20,8 +20,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import LAYER_MARK, unparsed
-from sidewalkmapper.network import tags
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.network import labelled_graph
 
 Shape = Literal["Point", "LineString", "Polygon"]
 NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
@@ -68,12 +68,7 @@ class Layer:
         return (self.table(crs) if crs else self.features).force_2d().to_numpy()
 
     def graph(self, crs: str | None) -> Graph:
-        """With the columns that are scored and learnt."""
-        table = self.features
-        kind, marked = tags.kind_numbers(tags.kinds(table)), tags.marked(table)
-        return Graph.from_lines(
-            self.shapes(crs), kind=kind, marked=marked, width_m=tags.widths_m(table)
-        )
+        return labelled_graph(self.features, self.shapes(crs))
 
 
 def layer_names(path: Path) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 FORMAT = 2
 EDGE_FIELDS = (
     "id", "u", "v", "kind", "length_m", "confidence", "component", "markings", "width_m",
-    "new", "street", "side", "street_id", "parent_id", "no_kind",
+    "incline", "steepest", "new", "seen", "street", "side", "street_id", "parent_id", "no_kind",
 )  # fmt: skip
 
 
@@ -21,8 +21,12 @@ LAYERS = {
     "edges": LayerType("LineString", ("id", "u", "v"), always=True),
     "nodes": LayerType("Point", ("id", "degree"), always=True),
     "review": LayerType("Point", ("rank", "issue", "detail"), always=True),
-    "streets": LayerType("LineString", ("name", "left_unseen", "right_unseen")),
+    "streets": LayerType("LineString", ("name", "left_unseen", "right_unseen"), always=True),
+    "gaps": LayerType("LineString", ("rank", "kind", "saving_m"), always=True),
+    "destinations": LayerType("Point", ("destination",)),
+    "rejected": LayerType("LineString", ("edge_id", "kind")),
     "nodata": LayerType("Polygon", ("area_m2",)),
     "coverage": LayerType("Polygon", ("date", "imagery", "model")),
     "sight": LayerType("Polygon", ("cells",)),
+    "as_written": LayerType("LineString", ("id", "kind")),
 }

@@ -5,56 +5,128 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from sidewalkmapper.formats import palette
 from sidewalkmapper.formats.palette import Colour
+from sidewalkmapper.network.kinds import STEPS
 
 QGIS_VERSION = "3.22.0"
 NUMBERED_PLACES = 20
 NODES_FROM_SCALE = 2500
+# OpenStreetMap's types. The last is what QGIS takes for null in a list.
+KERBS = {
+    "Lowered (a ramp)": "lowered",
+    "Flush": "flush",
+    "Rolled": "rolled",
+    "Raised": "raised",
+    "Not surveyed": "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}",
+}
 
 
-def styles() -> dict[str, str]:
-    """By layer."""
-    made = {
+def styles() -> dict[tuple[str, str], str]:
+    """By layer and name."""
+    marks = {"yes": palette.STATE_COLOURS["present"], "no": palette.STATE_COLOURS["none"]}
+    steepest = f"coalesce({_value('steepest')}, abs(try(to_real({_value('incline')}))))"
+    defaults = {
         "edges": _edges(),
         "nodes": _nodes(),
         "review": _review(),
         "streets": _streets(),
+        "gaps": _gaps(),
+        "destinations": _style([("Destination", "", _symbol("marker", [_dot((0, 90, 200), 2.5)]))]),
+        "rejected": _style([("Rejected", "", _symbol("line", [_dashed(palette.UNKNOWN, 0.4)]))]),
         "nodata": _style([("No imagery", "", _hatching())]),
         "coverage": _style([("Traced ground", "", _outline())]),
         "sight": _style([]),
+        "as_written": _style([]),
     }
-    return {layer: tostring(style, "unicode") for layer, style in made.items()}
+    made = {(layer, "sidewalkmapper"): style for layer, style in defaults.items()} | {
+        ("edges", "Width"): _classes(_value("width_m"), palette.WIDTH_COLOURS, "{:g} m"),
+        ("edges", "Markings"): _categories(
+            "markings",
+            {word: _symbol("line", [_line(ink, 1.0)]) for word, ink in marks.items()}
+            | {"": _symbol("line", [_line(palette.UNKNOWN, 0.2)])},
+        ),
+        ("edges", "Slope"): _classes(steepest, palette.SLOPE_COLOURS, "{:.1%}"),
+    }
+    return {key: tostring(style, "unicode") for key, style in made.items()}
+
+
+def _value(field: str) -> str:
+    """Null, and no error, in a layer that lacks the field."""
+    return f"attribute($currentfeature, '{field}')"
+
+
+def _classes(value: str, colours: Mapping[float, Colour], unit: str) -> Element:
+    rules, low = [], 0.0
+    for high, colour in colours.items():
+        label = (
+            f"{unit.format(low)} or more" if high == max(colours) else f"Under {unit.format(high)}"
+        )
+        test = f"{value} >= {low} AND {value} < {high}"
+        rules.append((label, test, _symbol("line", [_line(colour, 0.8)])))
+        low = high
+    return _style(
+        [*rules, ("Not known", f"{value} IS NULL", _symbol("line", [_line(palette.UNKNOWN, 0.2)]))]
+    )
+
+
+def _gaps() -> Element:
+    width = f'if("rank" <= {NUMBERED_PLACES}, 1.4, 0.6)'
+    lines = {
+        kind: _dashed(ink, 0.6, outlineWidth=width) for kind, ink in palette.GAP_COLOURS.items()
+    }
+    return _categories("kind", {kind: _symbol("line", [line]) for kind, line in lines.items()})
+
+
+def _with_form(style: Element, field: str, widget: str, options: Mapping[str, object]) -> Element:
+    entry = SubElement(SubElement(style, "fieldConfiguration"), "field", name=field)
+    SubElement(SubElement(entry, "editWidget", type=widget), "config").append(_options(options))
+    return style
+
+
+def _dashed(colour: Colour, width_mm: float, **expressions: str) -> Element:
+    return _line(colour, width_mm, outlineStyle="'dash'", **expressions)
 
 
 def _edges() -> Element:
     opacity = (
         f'100 * clamp({palette.FAINTEST}, coalesce("confidence", 1) / {palette.SOLID_FROM}, 1)'
     )
-    is_known = "attribute($currentfeature, 'new') IS false"
+    width = f"if({_value('new')} IS false, 0.25, 0.6)"
+    pattern = f"if({_value('markings')} = 'no' OR {_value('seen')} IS false, 'dot', 'solid')"
     symbols = {}
     for kind, colour in (palette.KIND_COLOURS | {"": (255, 255, 255)}).items():
-        casing = _line(palette.CASING, 1.0, outlineWidth=f"if({is_known}, 0.5, 1.0)")
-        ink = _line(colour, 0.6, outlineWidth=f"if({is_known}, 0.25, 0.6)")
+        casing = _line(palette.CASING, 1.0, outlineWidth=f"{width} + 0.35")
+        ink = _line(colour, 0.6, outlineWidth=width, outlineStyle=pattern)
         ink.set("pass", "1")
         symbols[kind] = _symbol("line", [casing, ink], alpha=opacity)
-    style = _categories("kind", symbols)
     # A line drawn in QGIS gets its kind from a list.
-    field = SubElement(SubElement(style, "fieldConfiguration"), "field", name="kind")
-    choices = _options({"map": {kind: kind for kind in palette.KIND_COLOURS}})
-    SubElement(SubElement(field, "editWidget", type="ValueMap"), "config").append(choices)
-    return style
+    kinds = {kind: kind for kind in (*palette.KIND_COLOURS, STEPS)}
+    return _with_form(_categories("kind", symbols), "kind", "ValueMap", {"map": kinds})
 
 
 def _nodes() -> Element:
-    style = _style([
-        ("Dead end", '"degree" = 1', _symbol("marker", [_dot((255, 255, 255), 1.6)])),
-        ("Junction", '"degree" > 1', _symbol("marker", [_dot(palette.CASING, 0.9)])),
-    ])  # fmt: skip
+    is_plain = 'NOT "crossing_end"'
+    dots = {
+        "Kerb to survey": (
+            '"crossing_end" AND "kerb" IS NULL',
+            palette.ISSUE_COLOURS["crossing"],
+            1.8,
+        ),
+        "Kerb, surveyed": ('"kerb" IS NOT NULL', palette.STATE_COLOURS["present"], 1.8),
+        "Dead end": (f'{is_plain} AND "degree" = 1', (255, 255, 255), 1.6),
+        "Junction": (f'{is_plain} AND "degree" > 1', palette.CASING, 0.9),
+    }
+    style = _style(
+        [
+            (label, test, _symbol("marker", [_dot(ink, mm)]))
+            for label, (test, ink, mm) in dots.items()
+        ]
+    )
     style.attrib |= {"hasScaleBasedVisibilityFlag": "1", "minScale": str(NODES_FROM_SCALE)}
-    return style
+    return _with_form(style, "kerb", "ValueMap", {"map": KERBS})
 
 
 def _review() -> Element:
-    size = f'if("rank" <= {NUMBERED_PLACES}, 5, 3)'
+    size = f'if("done", 1, if("rank" <= {NUMBERED_PLACES}, 5, 3))'
     rings = {
         issue: {"color": "0,0,0,0", "outline_color": _ink(colour), "outline_width": "0.5"}
         for issue, colour in palette.ISSUE_COLOURS.items()
@@ -75,7 +147,7 @@ def _review() -> Element:
     SubElement(font, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor="255,255,255,255")
     SubElement(settings, "placement", placement="0", dist="2.5")
     SubElement(style, "previewExpression").text = '"rank" || \'. \' || "detail"'
-    return style
+    return _with_form(style, "done", "CheckBox", {})
 
 
 def _streets() -> Element:
@@ -133,7 +205,7 @@ def _renderer(symbols: Sequence[Element], **settings: str) -> tuple[Element, Ele
     return style, renderer
 
 
-def _line(colour: Colour, width_mm: float, offset_mm: float = 0, **expressions: str) -> Element:
+def _line(colour: Colour, width_mm: float, offset_mm: float = 0, /, **expressions: str) -> Element:
     pen = {"line_color": _ink(colour), "line_width": str(width_mm), "offset": str(offset_mm)}
     return _layer("SimpleLine", pen | {"capstyle": "round", "joinstyle": "round"}, **expressions)
 

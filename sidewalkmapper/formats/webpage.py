@@ -16,6 +16,7 @@ from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.network.network import Network
 
 TEMPLATE = Path(__file__).with_name("webpage.html")
+LAYERS = ("review", "streets", "gaps")
 DATA_MARK = "/*DATA*/"
 LONGEST_SIDE_PX = 6000
 JPEG_QUALITY = 80
@@ -35,8 +36,10 @@ def write_webpage(
         "kinds": palette.KIND_COLOURS,
         "issues": palette.ISSUE_COLOURS,
         "opacity": [palette.FAINTEST, palette.SOLID_FROM],
+        "states": palette.STATE_COLOURS,
+        "missing": palette.GAP_COLOURS,
         "edges": _table(edge_table(network), grid),
-        "review": _table(network.layers["review"], grid),
+        **{name: _table(network.layers.get(name, network.edges[:0]), grid) for name in LAYERS},
     }
     # With no "<" in it, no text of the user's can close the script element.
     page = TEMPLATE.read_text("utf-8").replace(DATA_MARK, to_json(data).replace("<", "\\u003c"))
@@ -47,7 +50,7 @@ def _table(layer: Any, grid: Grid) -> dict[str, Any]:
     """Each row is its values, and then its flat coordinates in metres from the top left."""
     names: list[str] = []
     rows = []
-    for values, places in features(layer, grid.crs, 2):
+    for values, places in features(layer[layer.intersects(grid.box)], grid.crs, 2):
         names = names or list(values)
         rows.append(
             [*values.values(), grid.to_local(np.array(places)[:, :2]).round(2).ravel().tolist()]

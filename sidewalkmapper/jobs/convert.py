@@ -20,17 +20,32 @@ def convert(
     crs: str | None = None,
     snap: float = SNAP_M,
     overwrite: bool = False,
+    roads: str | Path | None = None,
+    dem: str | Path | None = None,
+    destinations: str | Path | None = None,
 ) -> "InferResult":
     """Rebuild a line layer's nodes, and write it to `out`. `snap` is in metres."""
     began = time.monotonic()
     if not 0 <= snap <= WIDEST_SNAP_M:
         raise SidewalkMapperError(f"--snap is in metres. Give 0 to {WIDEST_SNAP_M:g}.")
-    output = Output.checked(Path(out), format, crs, overwrite, [network])
+    inputs, layers = [network, roads, dem, destinations], ["review", "as_written"]
+    output = Output.checked(Path(out), format, crs, overwrite, inputs, layers)
+    from sidewalkmapper.formats.inputs import Inputs
     from sidewalkmapper.formats.network_reader import read_network
     from sidewalkmapper.formats.reading import read_layer
     from sidewalkmapper.network.finish import finish
+    from sidewalkmapper.network.network import joined_credits
+    from sidewalkmapper.network.streets import STREET_FIELDS
     from sidewalkmapper.network.summary import summarise
 
-    result = finish(read_network(read_layer(network, "LineString"), snap_m=snap, cross=True))
-    output.write(result)
+    coming = STREET_FIELDS * (roads is not None)
+    result = read_network(read_layer(network, "LineString"), None, coming, snap, cross=True)
+    given = Inputs(result.area, result.crs)
+    streets = None if roads is None else given.roads(roads)
+    goals = given.destinations(destinations, roads is not None or "streets" in result.layers)
+    result = finish(result, streets, goals, given.heights_m(dem)).with_notes(*given.notes)
+    if roads is not None:
+        credit = joined_credits(result.metadata.get("attribution", ""), *given.credits)
+        result = result.with_metadata(roads=Path(roads).name, attribution=credit)
+    result = output.write(result)
     return summarise(output.path, result, result.area.area / 1e6, time.monotonic() - began)

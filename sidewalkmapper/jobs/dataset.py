@@ -140,7 +140,7 @@ def _trace(ground: Ground, device: str, progress: Progress) -> Graph:
     from sidewalkmapper.tracing.tracer import load_tracer
 
     tracer = load_tracer("default", RolloutSettings(), device)
-    return trace_imagery(tracer, ground.imagery, ground.area, ground.crs, progress=progress)
+    return trace_imagery(tracer, ground.imagery, ground.area, ground.crs, progress=progress).graph
 
 
 def _write(

@@ -11,16 +11,19 @@ from sidewalkmapper.datasets.layouts import SPLITS, Opener, find_sites
 from sidewalkmapper.datasets.site import Site
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.evaluation.overlap import near
+from sidewalkmapper.evaluation.prediction import Prediction
 from sidewalkmapper.evaluation.report import Tallies, compare, summarise
-from sidewalkmapper.evaluation.scores import Tally, tally
+from sidewalkmapper.evaluation.scores import Tally
 from sidewalkmapper.files import atomic, check_output
+from sidewalkmapper.formats.network_reader import our_layers
 from sidewalkmapper.formats.picture import write_picture
-from sidewalkmapper.formats.reading import read_layer
+from sidewalkmapper.formats.reading import Layer, read_layer
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.policy.model_file import shipped_model
 from sidewalkmapper.tracing.rollout_settings import PAPER_ROLLOUT, RolloutSettings, at_quality
 
 Protocol = Literal["proposed", "paper"]
-Predictor = Callable[[Site, int], Graph]
+Predictor = Callable[[Site, int], Prediction]
 
 LABELS = {
     "proposed": "seeds proposed from the image",
@@ -39,7 +42,7 @@ def evaluate(
     split: str | None = None,
     runs: int = 1,
     roads: bool = False,
-    quality: str = "fast",
+    quality: str = "balanced",
     top_k: int | None = None,
     restarts: int | None = None,
     data_root: str | Path | None = None,
@@ -61,12 +64,12 @@ def evaluate(
     openers, notes = _choose_split(source, split)
     if predictions:
         layer = read_layer(predictions, "LineString")
-        predictors: list[Predictor] = [lambda site, _: layer.graph(site.crs)]
+        predictors: list[Predictor] = [lambda site, _: _from_file(layer, site.crs)]
         runs, notes = 1, list(layer.notes)
     else:
         settings = PAPER_ROLLOUT if protocol == "paper" else at_quality(quality)
         settings = settings.changed({"top_k": top_k, "restarts": restarts})
-        models = [model or "default", *([against] if against else [])]
+        models = [model or shipped_model(quality), *([against] if against else [])]
         predictors = [_model_predictor(one, protocol, settings, roads, device) for one in models]
     tallies: list[Tallies] = [{} for _ in predictors]
     skipped = 0
@@ -101,7 +104,7 @@ def evaluate(
     report |= {
         "protocol": used,
         "protocol_label": LABELS[used] + (", with roads" if roads and used == "proposed" else ""),
-        "subject": str(predictions or model or "default"),
+        "subject": str(predictions or model or shipped_model(quality)),
     }
     if against:
         report["against"] = {"subject": str(against)} | summarise(tallies[1]) | compare(*tallies)
@@ -117,12 +120,11 @@ def _score_site(
     """For each scene, a tally for each run."""
     scored = {}
     for scene in _scenes(site, protocol):
-        truth = scene.paths.clipped(scene.area)
-        graphs = [predictor(scene, seed).clipped(scene.area) for seed in range(runs)]
-        scored[scene.name] = [tally(graph, truth, scene.cells) for graph in graphs]
+        found = [predictor(scene, seed) for seed in range(runs)]
+        scored[scene.name] = [one.tally(scene) for one in found]
         if maps_folder:
             picture = maps_folder / f"{scene.name.replace('/', '-')}.png"
-            _draw_errors(picture, scene, graphs[0], truth)
+            _draw_errors(picture, scene, found[0].graph.clipped(scene.area))
     return scored
 
 
@@ -153,6 +155,12 @@ def _maps_folder(path: str | Path | None, overwrite: bool) -> Path | None:
     return Path(path)
 
 
+def _from_file(layer: Layer, crs: str) -> Prediction:
+    review = our_layers(layer, crs, ["review"]).get("review")
+    places = None if review is None else review.sort_values("rank").get_coordinates().to_numpy()
+    return Prediction(layer.graph(crs), places)
+
+
 def _model_predictor(
     model: str | Path, protocol: Protocol, settings: RolloutSettings, roads: bool, device: str
 ) -> Predictor:
@@ -162,7 +170,7 @@ def _model_predictor(
 
     tracer = load_tracer(model, settings, device)
     if protocol == "paper":
-        return lambda site, seed: trace_from_truth(tracer.policy, site, settings, seed)
+        return lambda site, seed: Prediction(trace_from_truth(tracer.policy, site, settings, seed))
     return lambda site, seed: trace_from_image(tracer, site, seed, roads)
 
 
@@ -175,7 +183,8 @@ def _scenes(site: Site, protocol: Protocol) -> Iterator[Site]:
         yield site
 
 
-def _draw_errors(path: Path, site: Site, predicted: Graph, truth: Graph) -> None:
+def _draw_errors(path: Path, site: Site, predicted: Graph) -> None:
+    truth = site.paths.clipped(site.area)
     ours, is_true, _ = near(predicted, truth)
     theirs, is_found, _ = near(truth, predicted)
     key = {"found": (80, 230, 120), "missed": (70, 150, 255), "invented": (255, 70, 70)}

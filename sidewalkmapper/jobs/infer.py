@@ -16,7 +16,7 @@ from sidewalkmapper.geo.where import Where
 from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.limits import MAX_KM2
-from sidewalkmapper.policy.model_file import ModelFile
+from sidewalkmapper.policy.model_file import ModelFile, shipped_model
 from sidewalkmapper.tracing.rollout_settings import at_quality
 
 if TYPE_CHECKING:
@@ -44,8 +44,10 @@ def infer(
     seeds: str | Path | None = None,
     roads: str | Path | None = None,
     existing: str | Path | None = None,
-    model: str | Path = "default",
-    quality: str = "fast",
+    dem: str | Path | None = None,
+    destinations: str | Path | None = None,
+    model: str | Path | None = None,
+    quality: str = "balanced",
     top_k: int | None = None,
     restarts: int | None = None,
     min_confidence: float = 0.0,
@@ -58,9 +60,15 @@ def infer(
     began = time.monotonic()
     images = [images] if isinstance(images, str | Path) else list(images)
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, allow_coarse)
-    model_file = ModelFile.find(model)
-    inputs = [*images, source, model_file.path, area, seeds, roads, existing]
-    layers = ["review", "coverage", "sight", *["streets"] * (roads is not None)]
+    model_file = ModelFile.find(model or shipped_model(quality))
+    inputs = [*images, source, model_file.path, area, seeds, roads, existing, dem, destinations]
+    layers = [
+        "review",
+        "coverage",
+        "sight",
+        "as_written",
+        *["streets", "gaps"] * (roads is not None),
+    ]
     output = Output.checked(Path(out), format, crs, overwrite, inputs, layers)
     if preview:
         check_preview(Path(preview), overwrite, inputs)
@@ -78,9 +86,11 @@ def infer(
         from sidewalkmapper.network.conflate import conflate
         from sidewalkmapper.network.coverage import covered
         from sidewalkmapper.network.finish import finish
+        from sidewalkmapper.network.graph import Graph
         from sidewalkmapper.network.measure import measure
         from sidewalkmapper.network.network import Network, joined_credits
         from sidewalkmapper.network.prune import at_least
+        from sidewalkmapper.network.revisit import revisit
         from sidewalkmapper.network.streets import STREET_FIELDS
         from sidewalkmapper.network.summary import summarise
         from sidewalkmapper.tracing.hints import Hints
@@ -89,9 +99,11 @@ def infer(
         points = None if seeds is None else given.points(seeds, "--seeds")
         streets = None if roads is None else given.roads(roads)
         if existing is not None:
-            coming = ("new", *STREET_FIELDS * (roads is not None))
+            coming = ("new", "seen", *STREET_FIELDS * (roads is not None))
             known = read_network(given.paths(existing, "--existing"), ground.crs, coming)
             given.credits.append(known.metadata.get("attribution", ""))
+        has_streets = roads is not None or bool(known and "streets" in known.layers)
+        goals, heights_m = given.destinations(destinations, has_streets), given.heights_m(dem)
         hints = Hints.of(points, streets, known)
         windows = plan_windows(ground.area, ground.crs, model_file.pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
@@ -105,7 +117,9 @@ def infer(
         identity = model_file.identity, settings, version("sidewalkmapper"), device
         saved = SavedWindows(identity, imagery.fingerprint, ground.area.wkb, hints.to_bytes())
         with hire(request, ground, model_file, settings, hints, device, workers, scheduler) as team:
-            graph, holes, sight = trace_area(team, windows, ground.area, hints, saved, progress)
+            graph, undrawn, holes, sight = trace_area(
+                team, windows, ground.area, hints, saved, progress
+            )
         nodata_share = holes.area / ground.area.area
         if nodata_share > 0.999 and graph.length_m < 1:
             saved.discard()
@@ -113,22 +127,32 @@ def infer(
                 f"{imagery.name} has no imagery in this area: it is all nodata, black or white. "
                 "Give another area or other imagery."
             )
-        graph = at_least(graph, min_confidence)
-        network = conflate(graph, known) if known else Network.of(graph, ground.crs)
+        metadata = {
+            "imagery": imagery.name,
+            "attribution": joined_credits(imagery.attribution, *given.credits),
+            "roads": Path(roads or "").name,
+            "existing": Path(existing or "").name,
+            "model": identity[0],
+            "settings": json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
+            "version": identity[2],
+            "nodata_share": f"{nodata_share:.4f}",
+        }
+        boxes = [window.grid.box for window in windows]
+        this_run = Network.empty(ground.crs).with_metadata(**metadata)
+        this_run = covered(this_run, ground.area, holes, boxes, sight)
+        if known:
+            known = revisit(
+                known, Graph.stack([undrawn, graph.without("kind", "bridge")]), this_run.is_visible
+            )
+            network = conflate(at_least(graph, min_confidence), known).with_metadata(**metadata)
+            network = covered(network, ground.area, holes, boxes, sight)
+        else:
+            network = this_run.with_edges(
+                Network.of(at_least(graph, min_confidence), ground.crs).edges
+            )
         del graph
-        network = network.with_notes(*ground.notes, *given.notes).with_metadata(
-            imagery=imagery.name,
-            attribution=joined_credits(imagery.attribution, *given.credits),
-            roads=Path(roads or "").name,
-            existing=Path(existing or "").name,
-            model=identity[0],
-            settings=json.dumps(settings.model_dump() | {"min_confidence": min_confidence}),
-            version=identity[2],
-            nodata_share=f"{nodata_share:.4f}",
-        )
-        network = covered(network, ground.area, holes, [one.grid.box for one in windows], sight)
-        network = finish(measure(network), streets)
-        output.write(network)
+        network = finish(measure(network), streets, goals, heights_m, undrawn)
+        network = output.write(network.with_notes(*ground.notes, *given.notes))
         if preview:
             write_preview(Path(preview), overwrite, network, ground.area, imagery, output.path.name)
         saved.discard()

@@ -17,7 +17,7 @@ from sidewalkmapper.training.data import gather_scenes
 from sidewalkmapper.training.journal import Entry
 from sidewalkmapper.training.recipe import Recipe
 from sidewalkmapper.training.team import join_team
-from sidewalkmapper.training.trainer import BEST, LAST, Trainer
+from sidewalkmapper.training.trainer import BEST, LAST, ShowProgress, Trainer
 from sidewalkmapper.training.validation import validate_walkers
 
 
@@ -33,6 +33,7 @@ class TrainResult:
     history: list[Entry]
     before: dict[str, float]
     after: dict[str, float]
+    steps_left: dict[str, int]
 
 
 def train(
@@ -49,6 +50,7 @@ def train(
     seed: int | None = None,
     device: str = "auto",
     report: Callable[[Entry], None] = lambda entry: None,
+    progress: ShowProgress = lambda stage, done, total: None,
 ) -> TrainResult:
     """Train on a dataset, or on synthetic scenes if there is none, and write the run to `out`."""
     deadline = time.monotonic() + (math.inf if max_minutes is None else max_minutes * 60)
@@ -77,14 +79,13 @@ def train(
         before = validate_walkers(start, trainer.val, recipe) if start and team.leads else {}
         if last:
             trainer.resume(last)
-        finished = trainer.run(deadline, report)
+        finished = trainer.run(deadline, report, progress)
     history = trainer.progress.history
     walked = [entry for entry in history if entry["stage"] != "maps"]
     best = max(walked, key=lambda entry: entry["val_score"], default={})
     after = {k.removeprefix("val_"): float(v) for k, v in best.items() if k.startswith("val_")}
-    return TrainResult(
-        out / BEST if (out / BEST).exists() else None, finished, history, before, after
-    )
+    model = out / BEST if (out / BEST).exists() else None
+    return TrainResult(model, finished, history, before, after, trainer.steps_left())
 
 
 def _natural_preset(start: Policy | None, stage: str | None) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import shapely
 
+from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.files import layer_path
 from sidewalkmapper.formats.network_reader import read_network
 from sidewalkmapper.formats.output import check_preview, is_webpage
@@ -14,7 +15,7 @@ from sidewalkmapper.formats.picture import picture_grid
 from sidewalkmapper.formats.preview import write_preview
 from sidewalkmapper.formats.reading import read_layer
 from sidewalkmapper.formats.webpage import LONGEST_SIDE_PX
-from sidewalkmapper.geo.grid import LONLAT, project_outline
+from sidewalkmapper.geo.grid import LONLAT, format_bounds, project_outline
 from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.imagery.catalogue import built_in_sources
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
@@ -38,6 +39,8 @@ def view(
     images: str | Path | Sequence[str | Path] = (),
     *,
     out: str | Path,
+    bbox: str | Sequence[float] | None = None,
+    bbox_crs: str | None = None,
     source: str | None = None,
     image_crs: str | None = None,
     image_bounds: str | Sequence[float] | None = None,
@@ -54,6 +57,8 @@ def view(
         result.notes,
         _extent(result).buffer(MARGIN_M, join_style="mitre"),
     )
+    if bbox is not None or bbox_crs:
+        area = _close_look(Where(bbox, bbox_crs), area, result.crs)
     traced_from = Path(result.metadata.get("imagery", "")).name
     if not images and not source:
         if traced_from in built_in_sources():
@@ -80,3 +85,13 @@ def _extent(network: Network) -> shapely.Polygon:
     return (
         network.area.envelope if network.edges.empty else shapely.box(*network.edges.total_bounds)
     )
+
+
+def _close_look(where: Where, extent: shapely.Polygon, crs: str) -> shapely.Polygon:
+    outline = project_outline(extent, crs, LONLAT)
+    box = where.polygon_lonlat(lambda box: box.intersection(outline).area / box.area)
+    if not box.intersects(outline):
+        raise SidewalkMapperError(
+            f"--bbox is off the network ({format_bounds(outline.bounds)}). Give a box within it."
+        )
+    return project_outline(box.intersection(outline), LONLAT, crs).envelope

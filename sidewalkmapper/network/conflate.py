@@ -28,7 +28,7 @@ def conflate(traced: Graph, known: Network) -> Network:
         traced = traced.densified(thresholds.SPACING_M)
         traced = traced.keep(~is_alongside(traced, raised, thresholds.ALONGSIDE_M))
     ground = Graph.stack([known.graph.keep(is_near & (level == 0)), _portals(known, level != 0)])
-    new = Network.of(_lacking(traced, ground), known.crs).edges.assign(new=True)
+    new = Network.of(_lacking(traced, ground, _rejected(known)), known.crs).edges.assign(new=True)
     new.index += len(known.edges)
     bridge = new.pop("bridge") if "bridge" in new else None
     both = known.with_edges(pandas.concat([known.edges.assign(new=False), new]))
@@ -47,17 +47,25 @@ def _portals(known: Network, is_off_ground: Bools) -> Graph:
     return Graph.from_lines(shapely.linestrings(np.stack([tips, tips + inward], axis=1)), edge=-1)
 
 
-def _lacking(traced: Graph, known: Graph) -> Graph:
-    if not len(known.segments):
+def _rejected(known: Network) -> Graph:
+    rejected = known.layers.get("rejected")
+    return Graph.from_lines([] if rejected is None else rejected.geometry)
+
+
+def _lacking(traced: Graph, known: Graph, rejected: Graph) -> Graph:
+    if not len(known.segments) + len(rejected.segments):
         return traced
     known, graph = attach(known, traced, thresholds.SAME_PATH_M)
     known = known.welded()
     graph = _with_close_joints_merged(graph.welded(), known)
-    # Take out each chain that mostly runs beside a known line.
+    # Take out what was rejected, and each chain that mostly runs beside it or a known line.
     graph = graph.densified(thresholds.SPACING_M)
     chain = graph.chains(pins=known.xy).of_segment
-    share = graph.mean_by(chain, is_alongside(graph, known, thresholds.ALONGSIDE_M))
-    graph = graph.keep(share[chain] < 0.5)
+    is_old = is_alongside(graph, known, thresholds.ALONGSIDE_M)
+    is_old |= is_alongside(graph, rejected, thresholds.ALONGSIDE_M)
+    is_old[rejected.touching(graph.middles, within_m=thresholds.REJECTED_M)[0]] = True
+    is_rejected = is_alongside(graph, rejected, thresholds.REJECTED_M)
+    graph = graph.keep((graph.mean_by(chain, is_old)[chain] < 0.5) & ~is_rejected)
     graph = tidy.drop_stubs(graph, lambda xy: is_among(xy, known.xy), spared_xy=known.xy)
     graph = tidy.simplify(graph, "kind", pins=known.xy)
     # An end that was moved onto one known line may have been drawn over another.

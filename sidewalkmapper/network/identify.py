@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame
 from scipy.spatial import KDTree
 
 from sidewalkmapper.arrays import Floats, Ints
+from sidewalkmapper.network import tags
 from sidewalkmapper.network.graph import best_of_each, groups
 from sidewalkmapper.network.network import CLEARANCE, Network
 from sidewalkmapper.network.noding import ROUNDING_M
@@ -42,7 +43,16 @@ def identify(network: Network) -> Network:
     has_height = ~np.isnan(node_xyz[:, 2])
     points[has_height] = shapely.points(node_xyz[has_height])
     nodes = network.table(points, id=node_id, degree=np.bincount(ends.ravel()))
+    crossings = np.bincount(ends[edges["kind"] == "crossing"].ravel(), minlength=len(nodes))
+    nodes["crossing_end"] = (crossings > 0) & ~((crossings == 2) & (nodes["degree"] == 2))
     theirs = old.drop(columns=nodes.columns, errors="ignore")
+    lost = theirs.notna().any(axis=1) & ~theirs.index.isin(was)
+    if lost.any():
+        network = network.with_notes(
+            f"{lost.sum()} node(s) with values of yours are at no edge's end, and were left out."
+        )
+    if not tags.field(theirs, "kerb"):
+        theirs.insert(0, "kerb", pandas.Series(dtype="str"))
     nodes = nodes.join(theirs.reindex(was).reset_index(drop=True))
     return network.with_layers(nodes=nodes).with_metadata(
         last_edge_id=str(last_edge), last_node_id=str(last_node)

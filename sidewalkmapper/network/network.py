@@ -47,6 +47,10 @@ class Network:
         )
         return cls(GeoDataFrame(columns, geometry=graph.chain_lines(chains), crs=crs))
 
+    @classmethod
+    def empty(cls, crs: str) -> Self:
+        return cls.of(Graph.empty(), crs)
+
     @property
     def crs(self) -> str:
         return self.edges.crs.to_string()
@@ -132,6 +136,12 @@ class Network:
         other = replace(self, **changes)
         vars(other).update({k: v for k, v in vars(self).items() if k in ("graph", "junctions")})
         return other
+
+
+def labelled_graph(table: Any, lines: Any) -> Graph:
+    """With the columns that are scored and learnt."""
+    kind, marked = tags.kind_numbers(tags.kinds(table)), tags.marked(table)
+    return Graph.from_lines(lines, kind=kind, marked=marked, width_m=tags.widths_m(table))
 
 
 def inland(area: Any, holes: Any, rim_m: float) -> Any:

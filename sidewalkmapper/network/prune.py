@@ -12,24 +12,29 @@ from sidewalkmapper.network.tidy import ChainTable, IsAnchored
 from sidewalkmapper.network.ways import Ways
 
 
-def prune(graph: Graph, is_at_rim: IsAnchored, vouched: Floats | None = None) -> Graph:
-    """`graph` has a `confidence` and the chance of each kind. The result has a `kind`.
+def prune(
+    graph: Graph, is_at_rim: IsAnchored, vouched: Floats | None = None
+) -> tuple[Graph, Graph]:
+    """`graph` has a `confidence` and the chance of each kind. Gives what stays, and what goes.
 
     A line through a `vouched` place, where the user says a path is, is never too doubtful.
     """
-    if vouched is None or not len(vouched):
-        graph = _without_doubtful(graph, is_at_rim)
-    else:
-        chain, heat = graph.chains().of_segment, graph["confidence"]
+    confidence = graph["confidence"]
+    if vouched is not None and len(vouched):
+        chain = graph.chains().of_segment
         near = graph.touching(vouched, within_m=thresholds.SPACING_M)[1]
-        trusted = graph.having(heat=heat, confidence=np.where(np.isin(chain, chain[near]), 1, heat))
-        graph = _without_doubtful(trusted, is_at_rim)
-        graph = graph.having(confidence=graph["heat"]).without("heat")
-    graph = label_kinds(tidy.merge_close_junctions(graph))
+        confidence = np.where(np.isin(chain, chain[near]), 1, confidence)
+    judged = {"confidence": confidence, "crossing": graph["crossing"]}
+    stays = np.zeros(len(graph.segments), bool)
+    numbered = Graph(graph.xy, graph.segments, judged | {"index": np.arange(len(stays))})
+    stays[_without_doubtful(numbered, is_at_rim)["index"]] = True
+    del numbered
+    undrawn = graph.keep(~stays)
+    graph = label_kinds(tidy.merge_close_junctions(graph.keep(stays)))
     is_crossing = graph["kind"] == CROSSING
     within_m = np.where(is_crossing, thresholds.STRAIGHT_CROSSING_M, thresholds.SIMPLIFY_M)
     graph = tidy.simplify(graph, "kind", within_m)
-    return node_crossings(graph)
+    return node_crossings(graph), undrawn.without(*KINDS)
 
 
 def at_least(graph: Graph, confidence: float) -> Graph:

@@ -1,101 +1,87 @@
-"""The places in a network that are most worth a person's look."""
-
-from collections.abc import Iterable
-from typing import Any
+"""The `review` layer: the likeliest errors, by the trips that each would spoil."""
 
 import numpy as np
 import pandas
 import shapely
+from geopandas import GeoDataFrame
 from scipy.spatial import KDTree
 
-from sidewalkmapper.arrays import Floats
+from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tags
-from sidewalkmapper.network.graph import best_of_each
-from sidewalkmapper.network.joining import nearest_foreign
-from sidewalkmapper.network.network import CLEARANCE, Network, carried, middles
+from sidewalkmapper.network.doubts import Doubts, places, undrawn_places
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.network import Network, carried, same_rows
+from sidewalkmapper.network.trips import traffic
 
-FIELDS = ("rank", "issue", "detail")
-MOST_PLACES = 5000
-SAME_PLACE_M = 8.0
-WIDEST_GAP_M = 15.0
-DETOUR_M = 75.0
-SURE_CROSSING = 0.55
-SMALLEST_HOLE_M2 = 100.0
-# A line that ends this near the edge of the mapped ground goes on beyond it.
-RIM_M = 3.0
+FIELDS = ("rank", "issue", "detail", "chance", "trips", "done")
+MOST_PER_KM2, MOST_ON_SMALL_MAP = 200, 10
+LEAST_CHANCE = 0.15
+SAME_PLACE_M = 12.0
+# A line that has been drawn or rejected this near a faint one has settled it.
+SETTLED_M = 3.0
+ALWAYS_LISTED = ("gone", "hole")
 
 
-def review(network: Network) -> Network:
-    """The most pressing first. Of places within a glance of each other, only one is listed."""
-    inland = network.inland(RIM_M)
-    finders = _gaps, _islands, _doubtful_crossings, _holes
-    found = pandas.concat([find(network, inland) for find in finders], ignore_index=True)
-    found = found.round({"priority": 4}).sort_values("priority", ascending=False, kind="stable")
-    found = found.head(10 * MOST_PLACES)
-    xy, is_kept = found[["x", "y"]].to_numpy(float), np.ones(len(found), bool)
-    for first, second in sorted(KDTree(xy).query_pairs(SAME_PLACE_M)):
-        is_kept[second] &= not is_kept[first]
-    found = found[is_kept].head(MOST_PLACES)
-    places = network.table(
-        shapely.points(xy[is_kept][:MOST_PLACES]),
-        rank=np.arange(len(found)) + 1,
-        **{name: found[name].astype("str").array for name in ("issue", "detail")},
+def review(network: Network, undrawn: Graph | None = None) -> Network:
+    """Of places within a glance of each other, one is listed. Those that are done come last."""
+    old = network.layers.get("review", network.table([], issue=[], detail=[]))
+    found = [*Doubts(network).all(), _still_undrawn(network, old, undrawn)]
+    doubts = pandas.concat(found, ignore_index=True).round({"chance": 2})
+    doubts = doubts[doubts["chance"] >= LEAST_CHANCE].round({"x": 3, "y": 3})
+    doubts = doubts.sort_values(["chance", "x", "y"], ascending=False, ignore_index=True)
+    is_done = tags.is_yes(old, "done")
+    doubts = doubts[_is_apart(doubts, old[is_done])]
+    is_due = doubts["issue"].isin(ALWAYS_LISTED)
+    most = max(MOST_ON_SMALL_MAP, MOST_PER_KM2 * network.area.area / 1e6)
+    doubts = doubts[is_due | (np.arange(len(doubts)) + 1 <= most)]
+    xy = doubts[["x", "y"]].to_numpy(float)
+    columns = doubts[["issue", "detail", "chance"]].astype(
+        {"issue": "str", "detail": "str", "chance": float}
     )
-    return network.with_layers(review=carried(places, network.layers.get("review"), FIELDS))
+    listed = network.table(shapely.points(xy), **columns.reset_index(drop=True))
+    listed = listed.assign(trips=_trips_at(network, xy), done=False)
+    listed = listed.iloc[np.argsort(-listed["chance"] * listed["trips"], kind="stable")]
+    # A place that the user has written on stays, as done, once its cause is gone.
+    has_values = old.drop(columns=[*FIELDS, "geometry"], errors="ignore").notna().any(axis=1)
+    is_listed = old.index.isin(same_rows(listed, old, SETTLED_M))
+    kept = old[is_done | (has_values & ~is_listed)].assign(done=True)
+    listed = pandas.concat(
+        [carried(listed, old, FIELDS, SETTLED_M), *[kept] * bool(len(kept))], ignore_index=True
+    )
+    listed["rank"] = listed.index + 1
+    return network.with_layers(review=listed[[*FIELDS, *listed.columns.drop(list(FIELDS))]])
 
 
-def _places(issue: str, xy: Floats, priority: Floats, details: Iterable[str]) -> pandas.DataFrame:
-    """`priority` runs from 0 to 1."""
-    columns = {"x": xy[:, 0], "y": xy[:, 1], "priority": priority, "detail": list(details)}
-    return pandas.DataFrame(columns).assign(issue=issue)
+def _still_undrawn(network: Network, old: GeoDataFrame, undrawn: Graph | None) -> pandas.DataFrame:
+    """Only tracing finds these, so the file's own are carried on."""
+    old = old[(old["issue"] == "undrawn") & ~tags.is_yes(old, "done")]
+    chance = np.nan_to_num(tags.numbers(old, "chance"))
+    found = places("undrawn", old.get_coordinates().to_numpy(), chance, old["detail"])
+    if undrawn is not None:
+        found = pandas.concat([found, undrawn_places(undrawn)], ignore_index=True)
+    xy, rejected = found[["x", "y"]].to_numpy(float), network.layers.get("rejected", old[:0])
+    lines = network.graph, Graph.from_lines(rejected.geometry)
+    return found.drop(index=np.concatenate([g.touching(xy, within_m=SETTLED_M)[0] for g in lines]))
 
 
-def _gaps(network: Network, inland: Any) -> pandas.DataFrame:
-    """Dead ends that nearly meet a line which is far away on foot. The narrower, the likelier."""
-    graph, level = network.graph, tags.levels(network.edges)
-    tips = np.flatnonzero(graph.degree == 1)
-    tips = tips[shapely.contains_xy(inland, *graph.xy[tips].T)]
-    (ends, node_xyz), edge_of = network.junctions, graph["edge"]
-
-    def is_on_its_level(tip: Any, segment: Any, fraction: Any) -> Any:
-        own, other = edge_of[graph.ways.link[graph.ways.starts[tip]]], edge_of[segment]
-        is_apart = (np.abs(node_xyz[ends[other], 2] - node_xyz[tip, 2:]) > CLEARANCE).all(axis=1)
-        return ((level[other] == 0) | (level[other] == level[own])) & ~is_apart
-
-    tip, segment, fraction = nearest_foreign(graph, tips, WIDEST_GAP_M, DETOUR_M, is_on_its_level)
-    start, end = graph.xy[graph.segments[segment].T]
-    reached = start + (end - start) * fraction[:, None]
-    gap_m = np.hypot(*(reached - graph.xy[tip]).T)
-    details = (f"A dead end is {one:.1f} m from a path that it does not reach" for one in gap_m)
-    return _places("gap", (reached + graph.xy[tip]) / 2, 1 - 0.6 * gap_m / WIDEST_GAP_M, details)
+def _is_apart(doubts: pandas.DataFrame, done: GeoDataFrame) -> Bools:
+    """From each likelier place, and from those that are done. A lost line is always news."""
+    xy, is_gone = doubts[["x", "y"]].to_numpy(float), (doubts["issue"] == "gone").to_numpy(bool)
+    to_done_m, to_done_gone_m = (
+        KDTree(some.get_coordinates().to_numpy().reshape(-1, 2)).query(xy)[0]
+        for some in (done, done[done["issue"] == "gone"])
+    )
+    is_kept = np.where(is_gone, to_done_gone_m > SETTLED_M, to_done_m > SAME_PLACE_M)
+    for first, second in sorted(KDTree(xy).query_pairs(SAME_PLACE_M)):
+        is_kept[second] &= is_gone[second] or not is_kept[first]
+    return is_kept
 
 
-def _islands(network: Network, inland: Any) -> pandas.DataFrame:
-    """Pieces that touch neither the main one nor the rim. The longer, the more trips they fail."""
-    (ends, node_xyz), edges = network.junctions, network.edges
-    piece, length_m = edges["component"].to_numpy(int), edges["length_m"].to_numpy(float)
-    at_rim = ~shapely.contains_xy(inland, *node_xyz[:, :2].T)[ends].all(axis=1)
-    longest = best_of_each(piece, -length_m)
-    longest = longest[~np.isin(piece[longest], [1, *np.unique(piece[at_rim])])]
-    metres = np.bincount(piece, length_m)[piece[longest]]
-    details = (f"{one:.0f} m of path connects to nothing else" for one in metres)
-    priority = 0.2 + 0.7 * metres / (metres + 200)
-    return _places("island", middles(network.lines[longest]), priority, details)
-
-
-def _doubtful_crossings(network: Network, inland: Any) -> pandas.DataFrame:
-    """The fainter and the wider, the more dangerous if it is not there."""
-    edges = network.edges
-    edges = edges[(edges["kind"] == "crossing") & (edges["confidence"] < SURE_CROSSING)]
-    metres, confidence = edges[["length_m", "confidence"]].to_numpy(float).T
-    priority = np.minimum(1, 1.6 * (1 - confidence)) * metres / (metres + 4)
-    details = map("A crossing of {:.0f} m has a confidence of {:.2f}".format, metres, confidence)
-    return _places("crossing", middles(edges.geometry.to_numpy()), priority, details)
-
-
-def _holes(network: Network, inland: Any) -> pandas.DataFrame:
-    holes = shapely.get_parts(network.outline("nodata"))
-    holes = holes[shapely.area(holes) >= SMALLEST_HOLE_M2]
-    xy, m2 = shapely.get_coordinates(shapely.point_on_surface(holes)), shapely.area(holes)
-    details = (f"{one:,.0f} m² has no imagery, and was not traced" for one in m2)
-    return _places("hole", xy, 0.3 + 0.7 * m2 / (m2 + 5000), details)
+def _trips_at(network: Network, xy: Floats) -> np.ndarray:
+    """Those on the nearest edge, and one more, for the trips that cannot yet be made there."""
+    if network.edges.empty or not len(xy):
+        return np.ones(len(xy), int)
+    (ends, node_xyz), graph = network.junctions, network.graph
+    trips = traffic(ends, network.edges["length_m"].to_numpy(float) + 1e-3, node_xyz[:, :2])
+    nearest = KDTree(graph.middles).query(xy)[1]
+    return np.rint(trips[graph["edge"][nearest]]).astype(int) + 1

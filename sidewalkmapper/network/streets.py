@@ -47,15 +47,15 @@ def with_streets(network: Network, roads: GeoDataFrame) -> Network:
     long, name = shapely.length(lines) >= STATION_M, tags.field(roads, *NAME_FIELDS)
     names = roads[name].iloc[row[long]] if name else [None] * long.sum()
     streets = network.table(lines[long], name=pandas.array(names, "string").astype("str"))
+    if (is_bridge := tags.levels(roads)[row[long]] > 0).any():
+        streets["bridge"] = is_bridge
     old = network.layers.get("streets")
-    return network.with_layers(streets=carried(streets, old, ours=_street_fields()))
+    return network.with_layers(streets=carried(streets, old, [*_street_fields(), "bridge"]))
 
 
-def survey(network: Network) -> Network:
+def survey(network: Network, stations: "Stations") -> Network:
     """Fills in the `streets` layer, and gives each sidewalk the street and side it is mostly on."""
-    if "streets" not in network.layers:
-        return network
-    streets, stations = network.layers["streets"], Stations(network)
+    streets = network.layers["streets"]
     share, unseen = stations.share(stations.found), stations.share(~stations.found & ~stations.seen)
     if "sight" not in network.layers:
         # Without the imagery, what was hidden is as it was.
@@ -136,7 +136,8 @@ class Stations:
         self.crossed[station[is_crossing[edge]], side[is_crossing[edge]]] = True
         walks = ~is_crossing[edge]
         self.found[station[walks], side[walks]] = True
-        self.offsets_m = station[walks], np.abs(left_m[walks])
+        self.offset_m = np.full(self.found.shape, np.nan)
+        np.fmin.at(self.offset_m, (station[walks], side[walks]), np.abs(left_m[walks]))
         self._votes = np.column_stack([edge, self.row[station], side])[self.is_sidewalk[edge]]
 
     def place_of_edges(self) -> Ints:

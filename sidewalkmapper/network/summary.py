@@ -14,13 +14,18 @@ from sidewalkmapper.network.streets import street_totals_km
 
 @dataclass(frozen=True)
 class InferResult:
-    """`km` is by kind, and includes `existing_km`. `street_km` is empty without roads."""
+    """`km` is by kind, and includes `existing_km`. Of that, this imagery shows `confirmed_km`,
+    and plainly lacks `lost_km`. `street_km` and `gap_km` are empty without roads.
+    """
 
     path: Path
     area_km2: float
     km: dict[str, float]
     existing_km: float
+    confirmed_km: float
+    lost_km: float
     street_km: dict[str, float]
+    gap_km: dict[str, float]
     edges: int
     nodes: int
     components: int
@@ -48,12 +53,15 @@ def summarise(path: Path, network: Network, area_km2: float, seconds: float) -> 
             f"{nodata_share:.1%} of the area has no imagery and was not traced. The largest hole "
             f"is at {where}; `nodata` in a GeoPackage outlines them all."
         )
-    streets = network.layers.get("streets")
+    streets, gaps = network.layers.get("streets"), network.layers.get("gaps")
     return InferResult(
         path=path,
         area_km2=area_km2,
         km=km,
         existing_km=float(edge_km[tags.is_false(edges, "new")].sum()),
+        confirmed_km=float(edge_km[tags.is_yes(edges, "seen")].sum()),
+        lost_km=float(edge_km[tags.is_false(edges, "seen")].sum()),
+        gap_km={} if gaps is None else (gaps.length / 1000).groupby(gaps["kind"]).sum().to_dict(),
         street_km={} if streets is None else street_totals_km(streets),
         edges=len(edges),
         nodes=len(network.layers["nodes"]),

@@ -48,6 +48,17 @@ class Ways:
     def reach(self, source: int, within_m: float) -> set[int]:
         return {at for at, m in walk_from(source, within_m, self.steps).items() if m <= within_m}
 
+    def between(self, one: Ints, other: Ints) -> Ints:
+        """The shortest link between each two neighbours."""
+        link, at = np.full(len(one), -1), self.starts[one]
+        left = np.arange(len(one))
+        while len(left := left[at[left] < self.starts[one[left] + 1]]):
+            hit = left[self.others[at[left]] == other[left]]
+            hit = hit[(link[hit] < 0) | (self.metres[self.link[at[hit]]] < self.metres[link[hit]])]
+            link[hit] = self.link[at[hit]]
+            at[left] += 1
+        return link
+
     def matrix(self) -> csr_array:
         """For scipy, which is the faster for long walks."""
         count = len(self.starts) - 1

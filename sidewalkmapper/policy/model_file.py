@@ -10,7 +10,8 @@ from safetensors import SafetensorError, safe_open
 
 from sidewalkmapper.errors import SidewalkMapperError
 
-FORMAT = 1
+FORMAT = 2
+SHIPPED = ("default", "fast")
 HEADER_KEY = "sidewalkmapper"
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the weights inside the package, and a checkout beside it.
@@ -25,11 +26,11 @@ class ModelFile:
 
     @classmethod
     def find(cls, model: str | Path) -> "ModelFile":
-        """The shipped model by the name `default`, or any checkpoint by its path."""
-        path = MODELS / "default.safetensors" if model == "default" else Path(model)
+        """A shipped model by its name, or any checkpoint by its path."""
+        path = MODELS / f"{model}.safetensors" if model in SHIPPED else Path(model)
         if not path.is_file():
             raise SidewalkMapperError(
-                f"No model at {path}. Give a .safetensors file, or 'default'."
+                f"No model at {path}. Give a .safetensors file, 'default' or 'fast'."
             )
         try:
             with safe_open(path, "numpy") as file:
@@ -51,6 +52,10 @@ class ModelFile:
     @property
     def identity(self) -> str:
         return f"{self.path.name} sha256:{hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]}"
+
+
+def shipped_model(quality: str) -> str:
+    return "fast" if quality == "fast" else "default"
 
 
 def damaged(path: Path) -> SidewalkMapperError:

@@ -26,9 +26,13 @@ RIM_M = 1.5
 
 
 class TracedArea(NamedTuple):
-    """`holes` is the part with no imagery. `sight` has each window's packed visible cells."""
+    """`undrawn` is what was proposed and then pruned, and `holes` the part with no imagery.
+
+    `sight` has each window's packed visible cells.
+    """
 
     graph: Graph
+    undrawn: Graph
     holes: Any
     sight: list[str]
 
@@ -52,9 +56,9 @@ def trace_area(
                 progress(done, len(windows))
             yield window, traced.graph
 
-    graph = stitch(proposals())
+    proposed = stitch(proposals())
     missing = shapely.union_all(np.array(holes))
-    return TracedArea(decide(graph, inland(area, missing, RIM_M), hints), missing, sight)
+    return TracedArea(*decide(proposed, inland(area, missing, RIM_M), hints), missing, sight)
 
 
 def trace_imagery(
@@ -65,18 +69,19 @@ def trace_imagery(
     hints: Hints = NO_HINTS,
     shift_m: float = 0.0,
     progress: Progress = None,
-) -> Graph:
-    """The lines alone, in threads, with nothing saved. `shift_m` moves the window grid."""
+) -> TracedArea:
+    """In threads, with nothing saved. `shift_m` moves the window grid."""
     windows = plan_windows(area, crs, tracer.pixel_m, shift_m)
     with threads(WindowJob(imagery, tracer, hints)) as workers:
-        return trace_area(workers, windows, area, hints, progress=progress).graph
+        return trace_area(workers, windows, area, hints, progress=progress)
 
 
-def decide(graph: Graph, inner: Any, hints: Hints) -> Graph:
+def decide(graph: Graph, inner: Any, hints: Hints) -> tuple[Graph, Graph]:
+    """What is drawn, and what is not."""
     if len(hints.roads.segments):
         graph = off_motorways(graph, hints.roads)
-    graph = prune(graph, lambda xy: ~shapely.contains_xy(inner, *xy.T), hints.seeds)
-    return under_viaducts(graph, hints.roads) if len(hints.roads.segments) else graph
+    graph, undrawn = prune(graph, lambda xy: ~shapely.contains_xy(inner, *xy.T), hints.seeds)
+    return under_viaducts(graph, hints.roads) if len(hints.roads.segments) else graph, undrawn
 
 
 def _in_order(

@@ -28,7 +28,7 @@ PAPER_ROLLOUT = RolloutSettings(
 
 QUALITIES = {
     "fast": RolloutSettings(),
-    "balanced": RolloutSettings(looks=2),
+    "balanced": RolloutSettings(),
     "best": RolloutSettings(looks=8),
 }
 

@@ -58,7 +58,7 @@ class Tracer:
     def trace(self, rgb: Pixels, valid: Bools) -> Graph:
         """The finished lines of a scene that has no neighbours."""
         proposed, evidence = self.propose(rgb, valid)
-        return prune(proposed, evidence.is_at_edge)
+        return prune(proposed, evidence.is_at_edge)[0]
 
     def _evidence(self, view: View, rgb: Pixels, valid: Bools) -> Evidence:
         maps = dict(zip(KINDS, view.kind[0].permute(2, 0, 1).cpu().numpy(), strict=True))

@@ -1,5 +1,6 @@
 """What the trainer knows of a stage of training."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,6 +36,9 @@ class Objective(ABC):
         """The parameters that this stage changes, each with its share of the learning rate."""
         named = self.policy.named_parameters()
         return {name: (value, 1.0) for name, value in named if not name.startswith("encoder.")}
+
+    def steps_in_epoch(self) -> int:
+        return self.schedule.steps or math.ceil(self.steps_in_one_pass())
 
     def steps_in_one_pass(self) -> float:
         return self.crops.area_m2 / self.schedule.scene_m**2 / self.schedule.scenes

@@ -30,6 +30,9 @@ LAST, BEST = "last.safetensors", "best.safetensors"
 SAVE_EVERY_S = 120
 STAGE_SEEDS = {"maps": 0, "pre": 1, "global": 2, "local": 2}
 
+ShowProgress = Callable[[str, int, int], None]
+"""Is told the stage, its steps that are done, and how many it has."""
+
 
 @dataclass
 class Progress:
@@ -88,10 +91,10 @@ class Trainer:
             groups["optimiser"],
         )
 
-    def run(self, deadline: float, report: Callable[[Entry], None]) -> bool:
+    def run(self, deadline: float, report: Callable[[Entry], None], show: ShowProgress) -> bool:
         """Train until done, or until `time.monotonic()` passes the deadline. True if done."""
         while self.progress.stage < len(self.stages):
-            if not self._run_stage(self.stages[self.progress.stage], deadline, report):
+            if not self._run_stage(self.stages[self.progress.stage], deadline, report, show):
                 return False
             self.policy.load_state_dict(self.best.state_dict())
             self.reference.load_state_dict(self.best.state_dict())
@@ -99,14 +102,24 @@ class Trainer:
             self._optimiser_state = {}
         return True
 
-    def _run_stage(self, stage: str, deadline: float, report: Callable[[Entry], None]) -> bool:
+    def steps_left(self) -> dict[str, int]:
+        """By stage, in order."""
+        left, done = {}, self.progress.step
+        for stage in self.stages[self.progress.stage :]:
+            objective = self._objective(stage)
+            left[stage], done = objective.steps_in_epoch() * objective.schedule.epochs - done, 0
+        return {stage: steps for stage, steps in left.items() if steps}
+
+    def _run_stage(
+        self, stage: str, deadline: float, report: Callable[[Entry], None], show: ShowProgress
+    ) -> bool:
         objective, progress, team = self._objective(stage), self.progress, self.team
         schedule, trained = objective.schedule, objective.trained()
         for name, parameter in self.policy.named_parameters():
             parameter.requires_grad_(name in trained)
         optimiser = Optimiser(trained, schedule)
         optimiser.restore(self._optimiser_state)
-        steps = schedule.steps or math.ceil(objective.steps_in_one_pass())
+        steps = objective.steps_in_epoch()
         saved_at = time.monotonic()
         while progress.step < steps * schedule.epochs:
             began = time.monotonic()
@@ -122,6 +135,8 @@ class Trainer:
             optimiser.step((progress.step + 0.5) / (steps * schedule.epochs))
             progress.step += 1
             progress.minutes += (time.monotonic() - began) / 60
+            if team.leads:
+                show(stage, progress.step, steps * schedule.epochs)
             ends_epoch = progress.step % steps == 0
             if ends_epoch:
                 self._end_epoch(stage, progress.step // steps, objective, report)

@@ -41,7 +41,7 @@ def test_ill_mapped_blocks_are_left_out_and_the_rest_is_split_by_area(district, 
     traced = infer(tmp_path / "new!/set/val/val/image.tif", tmp_path / "val.gpkg")
     assert sum(traced.km.values()) * 1000 == pytest.approx(val.paths.length_m, rel=0.15)
     assert f1(val.paths, truth.clipped(val.area)) > 0.99
-    assert set(val.paths["kind"]) == set(truth.clipped(val.area).kind)
+    assert set(val.paths["kind"]) == set(truth.clipped(val.area)["kind"])
 
     result = dataset(image, tmp_path / "all", lines=lines, keep_all=True)
     assert result.km2["train"] + result.km2["val"] == pytest.approx(0.32**2, rel=1e-3)

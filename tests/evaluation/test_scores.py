@@ -9,6 +9,7 @@ from sidewalkmapper import SidewalkMapperError, evaluate
 from sidewalkmapper.evaluation.overlap import buffered_areas
 from sidewalkmapper.evaluation.scores import scores, tally
 from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import CROSSING
 from sidewalkmapper.policy.checkpoint import load_checkpoint, save_checkpoint
 from tests.support.town import lines, run_cli, write_lines
 
@@ -117,3 +118,49 @@ def test_the_report_never_replaces_the_predictions_even_with_a_layer_named(town,
     with pytest.raises(SidewalkMapperError, match="also an input"):
         evaluate(town.folder, predictions=f"{path}|layername=mine", json_file=path, overwrite=True)
     assert path.read_bytes() == before
+
+
+def test_crossings_are_counted_one_by_one():
+    def crossings(*paths, marked):
+        return lines(*paths, kind=CROSSING, marked=marked)
+
+    across = [[(x, 0), (x, 10)] for x in range(0, 100, 20)]
+    truth = crossings(*across, marked=[1, 1, 0, np.nan, 1])
+    bent, short, false = [(20, 0), (21.5, 5), (20, 10)], [(80, 0), (80, 3)], [(120, 0), (120, 10)]
+    ours = crossings(across[0], bent, *across[2:4], short, false, marked=[1, 0, 1, 1, 1, 0])
+    found = scores(tally(ours, truth))
+    wanted = {"crossings_right": 4 / 5, "crossings_found": 4 / 5, "crossings_straight": 4 / 5}
+    wanted |= {"marked_right": 1 / 2, "marked_found": 1 / 3}
+    assert {name: found[name] for name in wanted} == pytest.approx(wanted)
+
+
+def test_widths_are_compared_with_the_best_constant():
+    paths = [[(0, y), (100, y)] for y in range(0, 80, 20)]
+    ours, truth = lines(*paths, width_m=[1.5, 2, 5, np.nan]), lines(*paths, width_m=[1, 2, 6, 3])
+    found = scores(tally(ours, truth))
+    measured = found["width_given"], found["width_error_m"], found["constant_error_m"]
+    assert measured == pytest.approx((0.75, 0.5, 5 / 3))
+
+
+def test_review_is_scored_by_the_wrong_stretches_that_it_comes_near():
+    ours = lines([(0, 0), (100, 0)], [(0, 50), (30, 50)], [(0, 90), (8, 90)])
+    truth = lines([(0, 0), (100, 0)], [(0, 200), (30, 200)])
+    found = scores(tally(ours, truth, places=np.array([[10.0, 55], [20, 52], [50, 0], [4, 90]])))
+    assert (found["review_found"], found["review_right"]) == (0.5, 0.5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_score_takes_empty_and_touching_networks(seed):
+    """On a coarse lattice, lines, buffers, cells and tiles often only touch."""
+    rng = np.random.default_rng(seed)
+    one, other = (
+        lines(
+            *(rng.choice([192, 196, 198, 199, 200, 201, 202, 204, 260], (rng.integers(4), 2, 2))),
+            kind=seed % 3,
+        )
+        for _ in range(2)
+    )
+    found = scores(tally(one, other, np.array([shapely.box(196, 196, 202, 260)]), one.xy))
+    shares = {k: v for k, v in found.items() if v is not None and k not in ("tp", "fp", "fn")}
+    assert all(0 <= value <= 1 + 1e-9 for value in shares.values())
+    assert (found["iou"] is None) == (one.length_m + other.length_m == 0)

@@ -256,7 +256,7 @@ def test_a_users_layer_with_one_of_our_names_is_never_replaced(traced, tmp_path)
         ("notes.parquet", {}, "damaged"),
         ("empty.gpkg", {}, "holds no lines"),
         ("stray.gpkg", {}, "stray line"),
-        ("good.gpkg", {"format": "shp"}, "no format 'shp'"),
+        ("good.gpkg", {"format": "dwg"}, "no format 'dwg'"),
         ("good.gpkg", {"format": "osm", "crs": "EPSG:2263"}, "longitude and latitude"),
         ("good.gpkg", {"snap": 50}, "in metres"),
     ],

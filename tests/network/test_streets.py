@@ -6,7 +6,7 @@ import shapely
 from sidewalkmapper import convert, infer
 from sidewalkmapper.network.kinds import SIDEWALK
 from sidewalkmapper.network.sight import is_visible, packed, visible_cells
-from sidewalkmapper.network.streets import street_totals_km, survey, with_streets
+from sidewalkmapper.network.streets import Stations, street_totals_km, survey, with_streets
 from tests.support.town import AWKWARD, network_of, run_cli, table, write_shapes
 
 AREA = shapely.box(-200, -200, 200, 200)
@@ -18,7 +18,8 @@ def surveyed(roads, *paths, hidden=None, kind="sidewalk", **fields):
     y, x = np.mgrid[199:-200:-2, -199:200:2]
     sight = network.table([AREA], cells=[packed(~shapely.contains_xy(hidden, x, y))])
     network = network.with_layers(coverage=network.table([AREA]), sight=sight)
-    network = survey(with_streets(network, roads))
+    network = with_streets(network, roads)
+    network = survey(network, Stations(network))
     return network.edges, network.layers["streets"]
 
 

@@ -1,0 +1,47 @@
+"""Compares the lines that are already known with what new imagery shows."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas
+
+from sidewalkmapper import thresholds
+from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.network import tags
+from sidewalkmapper.network.alongside import alongside
+from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.kinds import EVIDENCE
+from sidewalkmapper.network.network import Network
+
+
+def revisit(known: Network, proposed: Graph, is_visible: Callable[[Floats], Bools]) -> Network:
+    """Sets `seen`, and gives each line that is seen what the model measured along it."""
+    edges, pieces = known.edges, known.graph.densified(thresholds.SPACING_M)
+    proposed = proposed.keep(proposed["confidence"] >= thresholds.LEAST_SEEN)
+    piece, segment, _ = alongside(pieces, proposed, thresholds.ALONGSIDE_M)
+    is_matched = np.isin(np.arange(len(pieces.segments)), piece)
+    # At a corner or a junction, the two need not be parallel.
+    rest = np.flatnonzero(~is_matched)
+    is_matched[
+        rest[proposed.touching(pieces.middles[rest], within_m=thresholds.SAME_PATH_M)[0]]
+    ] = True
+
+    def metres(wanted: np.ndarray, values: Floats | float = 1.0) -> Floats:
+        weights = pieces.lengths_m[wanted] * values
+        return np.bincount(pieces["edge"][wanted], weights, len(edges)).astype(float)
+
+    in_view = is_visible(pieces.middles)
+    view_m, lost_m = metres(in_view), metres(in_view & ~is_matched)
+    is_lost = lost_m > view_m / 2
+    is_told = (view_m >= thresholds.LEAST_VISIBLE * edges.length) & (tags.levels(edges) >= 0)
+    # Nothing on the ground shows an unmarked crossing, so not seeing one says nothing.
+    can_be_missed = (edges["kind"] != "crossing") | (tags.marked(edges) == 1)
+    is_told &= ~is_lost | (can_be_missed & (lost_m >= thresholds.SHORTEST_LOST_M))
+    along_m = np.where(is_told & ~is_lost & (metres(piece) > 0), metres(piece), np.nan)
+    evidence = {
+        name: metres(piece, proposed[name][segment]) / along_m
+        for name in EVIDENCE
+        if name in proposed.columns
+    }
+    seen = pandas.arrays.BooleanArray(~is_lost, ~is_told.to_numpy(bool))
+    return known.with_columns(seen=seen, **evidence)
