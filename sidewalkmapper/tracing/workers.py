@@ -28,6 +28,9 @@ class Workers:
 def threads(job: WindowJob, count: int | None = None) -> Iterator[Workers]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = count or min(cores or 1, MOST_DEFAULT_THREADS)
+    if job.tracer.policy.device.type == "mps":
+        # Two threads on Apple's GPU at once kill the process (pytorch/pytorch#197805).
+        count = 1
     threads_before = torch.get_num_threads()
     pool = ThreadPoolExecutor(count)
 
