@@ -44,7 +44,7 @@ class Trace(core.QgsProcessingAlgorithm):
         return Trace()
 
     def initAlgorithm(self, config: Any = None) -> None:
-        lines = [core.QgsProcessing.TypeVectorLine]
+        lines = [core.QgsProcessing.SourceType.TypeVectorLine]
         for parameter in (
             core.QgsProcessingParameterRasterLayer("INPUT", "Imagery", optional=True),
             core.QgsProcessingParameterExtent("EXTENT", "Extent", optional=True),
@@ -67,7 +67,8 @@ class Trace(core.QgsProcessingAlgorithm):
         self.out = os.path.abspath(self.parameterAsFileOutput(parameters, "OUTPUT", context))
         raster = self.parameterAsRasterLayer(parameters, "INPUT", context)
         extent = self.parameterAsExtent(parameters, "EXTENT", context)
-        if extent.isEmpty() and (raster is None or raster.providerType() != "gdal"):
+        imagery = imagery_arguments(raster) if raster else []
+        if extent.isEmpty() and (not imagery or imagery[-1].startswith("--source=")):
             raise core.QgsProcessingException("Choose an extent, or imagery that is a file.")
         options = {
             "out": self.out,
@@ -88,7 +89,7 @@ class Trace(core.QgsProcessingAlgorithm):
             options[name.lower()] = os.path.abspath(path) + (f"|layername={layer}" if layer else "")
         self.arguments = [
             "infer",
-            *(imagery_arguments(raster) if raster else []),
+            *imagery,
             *(f"--{name}={value}" for name, value in options.items() if value),
             # Processing's own rule: its dialog has already asked.
             "--overwrite",

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import geopandas
 import numpy as np
 import pytest
+import rasterio.shutil
 import shapely
 from PIL import Image
 from scipy.sparse.csgraph import dijkstra
@@ -147,6 +148,8 @@ def test_each_kind_of_raster_layer_becomes_the_right_source(qgis, town, server):
         (f"crs=EPSG:3857&format=image/png&layers=ortho%202023&styles&url={wms}", "wms"),
         (f"layers=o&styles=default&tileMatrixSet=web&url={server.url}/tiles?", "wms"),
         (f"format='' layer='' url='{server.url}/rest/MapServer'", "arcgismapserver"),
+        (f"url='{server.url}/rest/ImageServer'", "arcgisimageserver"),
+        (f"layers=a&layers=b&styles&styles&url={server.url}/wms", "wms"),
     ]
     (assigned, image), *services = qgis.script("arguments.py", json.dumps(layers))
     assert ("NAD83" in assigned, image) == (True, str(town.image))
@@ -154,7 +157,28 @@ def test_each_kind_of_raster_layer_becomes_the_right_source(qgis, town, server):
         "/wms?map=a&key=b+c&SERVICE=WMS&LAYER=ortho+2023",
         "/tiles?SERVICE=WMTS&LAYER=o",
         "/rest/MapServer",
+        "/rest/ImageServer",
+        "/wms?SERVICE=WMS&LAYER=a%2Cb",
     ]
+
+
+def test_an_mbtiles_layer_is_traced_as_the_file_that_it_is(qgis, town, clean, tmp_path):
+    path = tmp_path / "мои tiles.mbtiles"
+    rasterio.shutil.copy(
+        town.save_in(tmp_path / "in.tif", "EPSG:3857"), path, driver="MBTiles", resampling="cubic"
+    )
+    # As QGIS's browser names such a layer.
+    layer = [f"type=mbtiles&url={path.as_uri()}", "tiles", "wms"]
+    parameters = {"INPUT": layer, "OUTPUT": str(tmp_path / "out.gpkg")}
+    seen = qgis.script("dialog.py", json.dumps(parameters))
+    assert seen["ok"], seen["log"]
+    assert_same(read_network(tmp_path / "out.gpkg"), clean)
+
+
+def test_qgis_4_takes_the_plugin_for_compatible(qgis):
+    about = qgis.plugins / "sidewalkmapper_qgis/metadata.txt"
+    versions = ["3.16.0", "3.22.0", "3.44.7", "4.2.0"]
+    assert qgis.script("compatible.py", about, *versions) == versions[1:]
 
 
 def test_cancel_stops_the_command_and_writes_nothing(qgis, town, tmp_path):

@@ -32,11 +32,16 @@ def run(*words, **options):
 
 
 class Qgis:
-    """Debian's QGIS, offscreen, with a new profile that has our plugin installed from its zip."""
+    """QGIS, offscreen, with a new profile that has our plugin installed from its zip.
+
+    It is Debian's, or the one in the conda environment that SIDEWALKMAPPER_QGIS names.
+    """
 
     def __init__(self, home, enabled=True):
+        self.prefix = Path(os.environ.get("SIDEWALKMAPPER_QGIS", "/usr"))
         # Debian's wrapper adds an option that the program refuses.
-        self.process = program("qgis_process.bin", "qgis_process", needs="qgis and python3-qgis")
+        names = (self.prefix / "bin" / name for name in ("qgis_process.bin", "qgis_process"))
+        self.process = program(*names, needs="qgis and python3-qgis")
         self.home, self.project = home, home / "empty.qgs"
         self.project.write_text('<qgis version="3.22.0"/>')
         self.plugins = home / ".local/share/QGIS/QGIS3/profiles/default/python/plugins"
@@ -47,8 +52,15 @@ class Qgis:
     @property
     def environment(self):
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "XDG_"))}
-        own = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "QT_QPA_PLATFORM": "offscreen"}
-        return kept | own
+        python = self.prefix / "share/qgis/python"
+        return kept | {
+            "HOME": str(self.home),
+            "PATH": f"{self.prefix}/bin:/usr/bin:/bin",
+            "PYTHONPATH": os.pathsep.join(map(str, [python, python / "plugins", self.plugins])),
+            "PROJ_DATA": str(self.prefix / "share/proj"),
+            "QGIS_PREFIX_PATH": str(self.prefix),
+            "QT_QPA_PLATFORM": "offscreen",
+        }
 
     def words(self, algorithm, **parameters):
         given = (f"{name}={value}" for name, value in parameters.items())
@@ -59,9 +71,7 @@ class Qgis:
 
     def script(self, name, *arguments):
         """What a script in `in_qgis` prints last, as JSON."""
-        path = os.pathsep.join(["/usr/share/qgis/python/plugins", str(self.plugins)])
-        environment = self.environment | {"PYTHONPATH": path}
-        output = run("/usr/bin/python3", SCRIPTS / name, *arguments, env=environment)
+        output = run(self.prefix / "bin/python3", SCRIPTS / name, *arguments, env=self.environment)
         return json.loads(output.splitlines()[-1])
 
 
