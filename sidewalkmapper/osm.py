@@ -1,6 +1,7 @@
 """OpenStreetMap through osmnx, with its cache in ours and its retries bounded."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,6 +19,10 @@ from sidewalkmapper.web import (
 OSM = "osm"
 OSM_CREDIT = "© OpenStreetMap contributors (ODbL)"
 OVERPASS_TIMEOUT_S = 180
+# Overpass blocks a client that does not wait this long after a refusal.
+OVERPASS_PAUSE_S = 30
+# Nominatim allows one request a second.
+NOMINATIM_PAUSE_S = 1
 
 Result = TypeVar("Result")
 
@@ -28,9 +33,8 @@ def place_outline(name: str) -> Any:
     from osmnx._errors import InsufficientResponseError
 
     try:
-        return (
-            _ask("Nominatim", lambda: osmnx.geocode_to_gdf(name)).geometry.make_valid().union_all()
-        )
+        found = _ask("Nominatim", lambda: osmnx.geocode_to_gdf(name), NOMINATIM_PAUSE_S)
+        return found.geometry.make_valid().union_all()
     except (InsufficientResponseError, TypeError):
         raise SidewalkMapperError(
             f"OpenStreetMap has no boundary for {name!r}. Add the region and country, or use "
@@ -48,6 +52,7 @@ def highways_around(area_lonlat: Any) -> Any:
         found = _ask(
             "Overpass",
             lambda: osmnx.features_from_polygon(area_lonlat, {"highway": True}),
+            OVERPASS_PAUSE_S,
             OVERPASS_TIMEOUT_S,
         )
     except InsufficientResponseError:
@@ -56,7 +61,9 @@ def highways_around(area_lonlat: Any) -> Any:
     return lines.assign(osm_id=lines.index.get_level_values("id")).reset_index(drop=True)
 
 
-def _ask(service: str, question: Callable[[], Result], patience_s: float = 0) -> Result:
+def _ask(
+    service: str, question: Callable[[], Result], pause_s: float, patience_s: float = 0
+) -> Result:
     import requests
     from osmnx import settings
     from osmnx._errors import ResponseStatusCodeError
@@ -65,14 +72,14 @@ def _ask(service: str, question: Callable[[], Result], patience_s: float = 0) ->
         # Left to see these, osmnx would retry without end.
         if response.status_code in TRANSIENT:
             wait_s = retry_after_s(response.headers.get("retry-after", ""))
-            raise Transient(f"answered {response.status_code}", wait_s, attempts=3)
+            raise Transient(f"answered {response.status_code}", max(wait_s, pause_s), attempts=3)
         if "json" not in response.headers.get("content-type", "") and not response.is_redirect:
             raise Transient(
                 f"answered {response.status_code}, with a page in place of data", attempts=1
             )
         # Overpass reports a query that it gave up on with status 200, and part of the data.
         if b'"remark": "runtime' in response.content[-1000:]:
-            raise Transient("gave up on the query", attempts=2)
+            raise Transient("gave up on the query", pause_s, attempts=2)
 
     ours = {
         "cache_folder": cache_part("osm"),
@@ -87,7 +94,7 @@ def _ask(service: str, question: Callable[[], Result], patience_s: float = 0) ->
     theirs = {name: getattr(settings, name) for name in ours}
     vars(settings).update(ours)
     try:
-        return with_retries(question)
+        return with_retries(question, time.sleep)
     except (Transient, ResponseStatusCodeError, requests.RequestException) as error:
         cause = error if isinstance(error, Transient) else "could not be reached"
         raise SidewalkMapperError(

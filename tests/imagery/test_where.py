@@ -1,4 +1,5 @@
 import json
+import time
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.cli.main import join_boxes
 from sidewalkmapper.geo.where import Where, parse_box
 from sidewalkmapper.imagery.catalogue import covered_share
-from tests.support.server import Reply
+from sidewalkmapper.osm import highways_around
+from tests.support.server import Reply, overpass_reply
 from tests.support.town import CRS, assert_same, f1, north_up, read_network, write_shapes
 
 BOX = (-71.0724, 42.3518, -71.0667, 42.3561)
@@ -145,3 +147,22 @@ def test_a_failed_look_up_ends(town, trace, nominatim, reply, message, asked):
     with pytest.raises(SidewalkMapperError, match=message):
         trace(town.image, place="Nowhere")
     assert len(nominatim.requests) == asked
+
+
+@pytest.mark.parametrize(
+    ("reply", "pause_s"),
+    [
+        (Reply(status=429), 30),
+        (Reply(status=504), 30),
+        (Reply(status=429, headers={"Retry-After": 45}), 45),
+        (as_json({"elements": [], "remark": "runtime error: Query timed out"}), 30),
+    ],
+)
+def test_overpass_is_left_alone_after_a_refusal(server, town, monkeypatch, reply, pause_s):
+    monkeypatch.setenv("SIDEWALKMAPPER_OVERPASS_URL", server.url)
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    street = overpass_reply([([town.lonlat(9, 9), town.lonlat(99, 99)], {"highway": "primary"})])
+    server.answer = lambda request: street if len(server.requests) > 1 else reply
+    assert len(highways_around(shapely.box(*town.bbox))) == 1
+    assert (sum(pauses), len(server.requests)) == (pause_s, 2)
