@@ -1,4 +1,8 @@
-"""PathwayBench's archives: found under a data root, or downloaded, checked and unpacked."""
+"""PathwayBench's archives: found under a data root, or downloaded, checked and unpacked.
+
+Not with pooch, which logs a mirror's address in full and unpacks in place, so that a stopped run
+leaves a cut-off file that it later trusts.
+"""
 
 import hashlib
 import os
