@@ -75,7 +75,7 @@ Bands = Annotated[
 AllowCoarse = Annotated[
     bool,
     Option(
-        "--allow-coarse", help="Accept imagery coarser than 0.5 m a pixel.", rich_help_panel=IMAGERY
+        "--allow-coarse", help="Accept imagery coarser than 0.7 m a pixel.", rich_help_panel=IMAGERY
     ),
 ]
 Quality = Annotated[

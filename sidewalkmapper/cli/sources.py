@@ -1,9 +1,12 @@
 """`sidewalkmapper sources`"""
 
-from typer import echo
+from typing import Annotated
+
+from typer import Option, echo
 
 from sidewalkmapper.cli import options
 from sidewalkmapper.cli.display import print_table
+from sidewalkmapper.errors import SidewalkMapperError
 
 
 def command(
@@ -11,15 +14,17 @@ def command(
     bbox_crs: options.BboxCrs = None,
     area: options.Area = None,
     place: options.Place = None,
+    check: Annotated[
+        bool, Option("--check", help="Ask each for one tile, and say which are dead.")
+    ] = False,
 ) -> None:
-    """List the built-in imagery sources, or those that cover an area, best first."""
+    """List the built-in imagery sources, or those that cover an area, in the order tried."""
     from sidewalkmapper.formats.outline import read_outline
     from sidewalkmapper.geo.where import Where
-    from sidewalkmapper.imagery import catalogue
+    from sidewalkmapper.imagery import catalogue, health
 
-    polygon = Where(bbox, bbox_crs, read_outline(area), place).polygon_lonlat(
-        catalogue.covered_share
-    )
+    where = Where(bbox, bbox_crs, read_outline(area), place)
+    polygon = where.polygon_lonlat(catalogue.covered_share)
     sources = (
         list(catalogue.built_in_sources().values())
         if polygon is None
@@ -27,17 +32,18 @@ def command(
     )
     if not sources:
         echo(catalogue.NOT_COVERED)
-        return
-    print_table(
-        ["Name", "Place", "m/px", "Chosen", "Licence"],
-        [
-            (
-                s.name,
-                s.place,
-                f"{s.resolution_m:.2f}",
-                "by area" if s.automatic else "by name",
-                s.licence,
+    elif check:
+        results = health.check_sources(sources)
+        print_table(["Name", "Result"], zip([one.name for one in sources], results, strict=True))
+        if dead := sum(result not in (health.WORKS, health.NO_KEY) for result in results):
+            raise SidewalkMapperError(
+                f"{dead} of {len(sources)} sources gave no tile. If your network works, please "
+                "report this table. --source is the way round."
             )
-            for s in sources
-        ],
-    )
+    else:
+        chosen = {True: "by area", False: "by name"}
+        rows = [
+            (one.name, one.place, f"{one.resolution_m:.2f}", chosen[one.automatic], one.licence)
+            for one in sources
+        ]
+        print_table(["Name", "Place", "m/px", "Chosen", "Licence"], rows)

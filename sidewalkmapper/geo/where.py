@@ -29,6 +29,8 @@ MISREADINGS = {
     "north, south, east, west": (3, 1, 2, 0),
     "from its top left corner": (0, 3, 2, 1),
 }
+# A misordered box is often huge, and so takes in some imagery by chance.
+WELL_COVERED = 0.3
 
 Coverage = Callable[[Any], float]
 """The share of an area, in longitude and latitude, that there could be imagery for."""
@@ -93,11 +95,11 @@ class Where:
 
 def _box(bounds: Bounds, crs: str, coverage: Coverage) -> Any:
     polygon = _polygon(bounds, crs)
-    if polygon is not None and coverage(polygon) > 0.01:
+    if polygon is not None and coverage(polygon) > WELL_COVERED:
         return polygon
     readings = {name: tuple(bounds[at] for at in order) for name, order in MISREADINGS.items()}
     for name, reading in readings.items():
-        if (other := _polygon(reading, crs)) is not None and coverage(other) > 0.3:
+        if (other := _polygon(reading, crs)) is not None and coverage(other) > WELL_COVERED:
             raise SidewalkMapperError(
                 f"--bbox seems to be given {name}. The order is W,S,E,N: "
                 f"use --bbox {format_bounds(reading)}"

@@ -16,11 +16,22 @@ from sidewalkmapper.imagery.base import Patch
 
 COLOURS = ("red", "green", "blue")
 SAMPLE_PX = 64
+THINNED_SIDES_PX = (1024, 4096)
 NOMINAL_WHITES = (1, 255, 1023, 2047, 4095, 16383, 65535)
 # Black specks this small are shadow that happens to equal the nodata value.
 SPECK_PX = 9
 EMPTY_STEP_PX = 8
+# The spread of band 1 less band 2, over that of band 2 less band 3, is 0.6 to 1.6 in real towns,
+# and mostly 2 to 4 where band 1 is infrared.
+FALSE_COLOUR_SPREAD, FALSE_COLOUR_RED_SHARE = 1.8, 0.02
 OWN_MASK = [MaskFlags.per_dataset]
+
+
+class NotImagery(SidewalkMapperError):
+    """Among other rasters, this one is left out. The second argument says why, in brief."""
+
+    def __str__(self) -> str:
+        return self.args[0]
 
 
 @dataclass(frozen=True)
@@ -36,9 +47,10 @@ class Bands:
         titles = [(title or "").lower() for title in dataset.descriptions]
         if chosen:
             if len(chosen) != 3 or not set(chosen) <= set(dataset.indexes):
-                raise SidewalkMapperError(
+                raise NotImagery(
                     f"{name} has {dataset.count} band(s). Give --bands three of their numbers, "
-                    "for red, green and blue."
+                    "for red, green and blue.",
+                    "without the bands in --bands",
                 )
             colours = tuple(chosen)
         elif labels := next((one for one in (titles, tags) if set(COLOURS) <= set(one)), None):
@@ -53,9 +65,24 @@ class Bands:
     def is_grey(self, dataset: Any) -> bool:
         return len(self.colours) == 1 and dataset.colorinterp[0] != ColorInterp.palette
 
-    def brightness_sample(self, dataset: Any) -> Floats:
-        values = _sample(dataset, list(self.colours)).astype(np.float64).ravel()
-        return values[np.isfinite(values) & (values != dataset.nodata) & (values > 0)]
+    def sample(self, dataset: Any, may_read_all: bool) -> Floats:
+        """Some pixels (pixel, band), with no nodata or collar among them."""
+
+        def imagery_among(planes: np.ndarray) -> Floats:
+            pixels = planes.reshape(len(planes), -1).T
+            is_imagery = (np.isfinite(pixels) & (pixels != dataset.nodata) & (pixels > 0)).all(1)
+            # Only a collar, or a highlight, is the same as its neighbour in every band.
+            is_imagery[1:] &= (pixels[1:] != pixels[:-1]).any(axis=1)
+            return pixels[is_imagery].astype(np.float32)
+
+        bands = list(self.colours)
+        pixels = imagery_among(_sample(dataset, bands))
+        for side_px in THINNED_SIDES_PX if may_read_all else ():
+            # The squares miss a corridor, so look everywhere.
+            if len(pixels) < SAMPLE_PX**2:
+                shape = [len(bands), *(min(side, side_px) for side in dataset.shape)]
+                pixels = imagery_among(dataset.read(bands, out_shape=shape))
+        return pixels
 
     def is_empty(self, dataset: Any, window: Window, shape: tuple[int, int]) -> bool:
         """One pixel settles it for most windows. The others get a thin sample."""
@@ -103,11 +130,19 @@ class Bands:
 
 def white_level(sample: Floats) -> float:
     """The top of the data's bit range, or less where the data leaves most of that range unused."""
-    if not len(sample):
+    if not sample.size:
         return 255.0
     bright = float(np.percentile(sample, 99.5))
     nominal = next((level for level in NOMINAL_WHITES if bright <= level * 1.1), math.inf)
     return min(nominal, bright * 1.6)
+
+
+def is_false_colour(sample: Floats) -> bool:
+    """Whether infrared stands in for red."""
+    red, green, blue = sample.T
+    if (red > 1.3 * np.maximum(green, blue)).sum() <= FALSE_COLOUR_RED_SHARE * len(sample):
+        return False
+    return bool((red - green).std() > FALSE_COLOUR_SPREAD * (green - blue).std())
 
 
 def _is_a_picture(band: np.ndarray) -> bool:
@@ -118,8 +153,10 @@ def _is_a_picture(band: np.ndarray) -> bool:
 def _sample(dataset: Any, bands: list[int]) -> np.ndarray:
     """Small squares from all over the raster, so that a huge one is not read whole."""
     squares = [
-        dataset.read(bands, window=Window(column, row, SAMPLE_PX, SAMPLE_PX)).ravel()
+        dataset.read(bands, window=Window(column, row, SAMPLE_PX, SAMPLE_PX)).reshape(
+            len(bands), -1
+        )
         for row in np.linspace(0, dataset.height, 7, dtype=int)[1:-1].clip(0, dataset.height - 1)
         for column in np.linspace(0, dataset.width, 7, dtype=int)[1:-1].clip(0, dataset.width - 1)
     ]
-    return np.concatenate(squares)
+    return np.concatenate(squares, axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.geo.grid import Grid
+from sidewalkmapper.limits import COARSEST_M
 
 
 class Patch(NamedTuple):
@@ -30,6 +31,11 @@ class Imagery(ABC):
     attribution: str = ""
     notes: tuple[str, ...] = ()
 
+    @property
+    def coarsest(self) -> "Imagery":
+        """The part that `resolution_m` is true of."""
+        return self
+
     @abstractmethod
     def read(self, grid: Grid) -> Patch:
         """Safe to call from several threads."""
@@ -39,3 +45,8 @@ class Imagery(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Stop whatever `prefetch` started."""
+
+
+def is_too_coarse(imagery: Imagery) -> bool:
+    """A projection's scale can add a little to a nominal size."""
+    return imagery.resolution_m > COARSEST_M * 1.02

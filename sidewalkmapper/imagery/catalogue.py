@@ -14,8 +14,6 @@ import shapely
 from sidewalkmapper.errors import SidewalkMapperError
 
 HERE = Path(__file__).parent
-# The outlines are coarse, and a harbour front can lie this far outside one.
-OUTLINE_ERROR_DEG = 0.03
 NOT_COVERED = (
     "No built-in source covers this area. Give an orthophoto as IMAGE, or pass --source with "
     "an XYZ template, an ArcGIS, WMS or WMTS address, or a COG's URL."
@@ -24,7 +22,10 @@ NOT_COVERED = (
 
 @dataclass(frozen=True)
 class Source:
-    """`automatic` is false where the terms are unclear or a key is needed."""
+    """`automatic` is false where the terms are the owner's own, or a key is needed.
+
+    The true border is within `error_deg` of `outline`. `town` is a place that has imagery.
+    """
 
     name: str
     place: str
@@ -33,9 +34,14 @@ class Source:
     licence: str
     terms: str
     attribution: str
+    town: list[float]
     outline: Any
+    error_deg: float
     finest_zoom: int = 20
     automatic: bool = True
+    last_resort: bool = False
+    pause_s: float = 0
+    patience_s: float = 0
 
     @property
     def credit(self) -> str:
@@ -50,30 +56,40 @@ class Source:
                 )
         return os.path.expandvars(self.url)
 
+    def part_of(self, area_lonlat: Any) -> Any:
+        """The part of an area that this may have imagery for."""
+        around = area_lonlat.envelope.buffer(2 * self.error_deg, join_style="mitre")
+        reach = self.outline.intersection(around).buffer(self.error_deg, quad_segs=2)
+        return area_lonlat if reach.contains(area_lonlat) else reach.intersection(area_lonlat)
+
     def share_of(self, area_lonlat: Any) -> float:
-        if not shapely.dwithin(self.outline, area_lonlat, OUTLINE_ERROR_DEG):
-            return 0.0
-        return (
-            self.outline.buffer(OUTLINE_ERROR_DEG).intersection(area_lonlat).area / area_lonlat.area
-        )
+        return self.part_of(area_lonlat).area / area_lonlat.area
 
 
 @cache
 def built_in_sources() -> dict[str, Source]:
     entries = tomllib.loads((HERE / "sources.toml").read_text("utf-8"))
     features = json.loads((HERE / "coverage.geojson").read_bytes())["features"]
-    outlines = {feature["id"]: shapely.geometry.shape(feature["geometry"]) for feature in features}
-    return {
-        name: Source(name=name, outline=outlines[name], **entry) for name, entry in entries.items()
+    outlines = {
+        one["id"]: {"outline": shapely.geometry.shape(one["geometry"]), **one["properties"]}
+        for one in features
     }
+    return {name: Source(name, **entry, **outlines[name]) for name, entry in entries.items()}
 
 
 def sources_covering(area_lonlat: Any) -> list[Source]:
-    """Best first: by the share of the area inside the outline, then nearness, then resolution."""
+    """In the order in which they are tried, and then those that must be named."""
 
-    def merit(source: Source) -> tuple[float, float, float]:
+    def merit(source: Source) -> tuple[float, ...]:
         inside = source.outline.intersection(area_lonlat).area / area_lonlat.area
-        return -round(inside, 1), source.outline.distance(area_lonlat), source.resolution_m
+        return (
+            not source.automatic,
+            not inside,
+            source.last_resort,
+            -round(inside, 1),
+            round(source.outline.distance(area_lonlat), 3),
+            source.resolution_m,
+        )
 
     return sorted(
         (one for one in built_in_sources().values() if one.share_of(area_lonlat)), key=merit
@@ -82,15 +98,3 @@ def sources_covering(area_lonlat: Any) -> list[Source]:
 
 def covered_share(area_lonlat: Any) -> float:
     return max(source.share_of(area_lonlat) for source in built_in_sources().values())
-
-
-def choose_source(area_lonlat: Any) -> Source:
-    covering = sources_covering(area_lonlat)
-    if covering and covering[0].automatic:
-        return covering[0]
-    if covering:
-        raise SidewalkMapperError(
-            f"{covering[0].name} covers this area, but is never chosen for you. "
-            f"Read its terms ({covering[0].terms}), then pass --source {covering[0].name}."
-        )
-    raise SidewalkMapperError(NOT_COVERED)

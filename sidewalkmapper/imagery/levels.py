@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import mercantile
 import numpy as np
+import shapely
 
 from sidewalkmapper.arrays import Bounds, Floats
 from sidewalkmapper.errors import SidewalkMapperError
@@ -15,6 +17,7 @@ from sidewalkmapper.geo.grid import (
     WEB_MERCATOR,
     Grid,
     ground_resolution_m,
+    project_outline,
     project_points,
 )
 from sidewalkmapper.imagery.resample import Mapping
@@ -29,7 +32,10 @@ PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 @dataclass(frozen=True)
 class Level:
-    """Square pixels of `unit` CRS units, in tiles counted right and down from `origin`."""
+    """Square pixels of `unit` CRS units, in tiles counted right and down from `origin`.
+
+    `limits` are the first column and row that the service has, and then the last.
+    """
 
     label: str
     crs: str
@@ -37,6 +43,16 @@ class Level:
     unit: float
     size_px: tuple[int, int]
     address: Callable[["Level", Tile], str]
+    limits: Bounds = (-math.inf, -math.inf, math.inf, math.inf)
+
+    @property
+    def identity(self) -> str:
+        """It may hold a key, so hash it before it is stored."""
+        return f"{self.address(self, (0, 0))} {self.unit}"
+
+    def has(self, tile: Tile) -> bool:
+        left, top, right, bottom = self.limits
+        return left <= tile[0] <= right and top <= tile[1] <= bottom
 
     @property
     def to_world(self) -> Floats:
@@ -50,16 +66,30 @@ class Level:
         place = project_points(lonlat[None], LONLAT, self.crs)
         return ground_resolution_m(place + np.eye(3, 2) * self.unit, self.crs)
 
+    def pixel_at(self, lonlat: Floats) -> tuple[int, int]:
+        x, y = (project_points(lonlat[None], LONLAT, self.crs)[0] - self.origin) / self.unit
+        return math.floor(x), math.floor(-y)
+
     def tile_at(self, lonlat: Floats) -> Tile:
-        pixel = (
-            (project_points(lonlat[None], LONLAT, self.crs)[0] - self.origin) / self.unit * [1, -1]
-        )
-        return int(pixel[0] // self.size_px[0]), int(pixel[1] // self.size_px[1])
+        x, y = self.pixel_at(lonlat)
+        return x // self.size_px[0], y // self.size_px[1]
 
     def tile_bounds(self, tile: Tile) -> Bounds:
         width, height = (side * self.unit for side in self.size_px)
         west, north = self.origin[0] + tile[0] * width, self.origin[1] - tile[1] * height
         return west, north - height, west + width, north
+
+    def tiles_in(self, area_lonlat: Any) -> Iterator[Tile]:
+        size = np.multiply(self.size_px, [self.unit, -self.unit])
+        area = shapely.transform(
+            project_outline(area_lonlat, LONLAT, self.crs), lambda xy: (xy - self.origin) / size
+        )
+        shapely.prepare(area)
+        left, top, right, bottom = map(math.floor, area.bounds)
+        columns = np.arange(left, right + 1)
+        for row in range(top, bottom + 1):
+            touched = shapely.intersects(area, shapely.box(columns, row, columns + 1, row + 1))
+            yield from ((column, row) for column in columns[touched].tolist())
 
     def tiles_under(self, grid: Grid) -> Iterator[Tile]:
         left, top, right, bottom = Mapping.fit(grid, self.crs, self.to_world).source_box

@@ -21,22 +21,25 @@ from sidewalkmapper.geo.grid import (
     utm_zone,
 )
 from sidewalkmapper.geo.where import Where, area_km2, parse_box
-from sidewalkmapper.imagery.base import Imagery
-from sidewalkmapper.imagery.catalogue import built_in_sources, choose_source, covered_share
+from sidewalkmapper.imagery.base import Imagery, is_too_coarse
+from sidewalkmapper.imagery.catalogue import built_in_sources, covered_share
+from sidewalkmapper.imagery.choosing import ADVICE, open_best, open_source
 from sidewalkmapper.imagery.levels import PLACEHOLDER, TILE_PX, template_levels, web_level
-from sidewalkmapper.imagery.mosaic import open_sheets, share_stretch
+from sidewalkmapper.imagery.mosaic import open_sheets, prepare
 from sidewalkmapper.imagery.raster import RasterHints
 from sidewalkmapper.imagery.remote import RemoteRaster
-from sidewalkmapper.imagery.services import service_levels
+from sidewalkmapper.imagery.served import ServedTiles
+from sidewalkmapper.imagery.services import Offer, service_offer
 from sidewalkmapper.imagery.tile_folder import folder_template, open_tile_folder
-from sidewalkmapper.imagery.tiles import ServedTiles, Tiled
+from sidewalkmapper.imagery.tiles import Tiled, sample_places
 from sidewalkmapper.limits import COARSEST_M, MAX_KM2, WIDEST_DEG
 from sidewalkmapper.web import Web, host_of
 
 USUAL_ZOOM = 19
+# Coarser than this, the summary warns that paths are missed.
+SHARP_M = 0.51
 # No service has sidewalks beyond these, but a box given latitude first often lands there.
 INHABITED = shapely.box(-180, -57, 180, 82)
-ADVICE = "If it has moved or been retired, give another with --source."
 
 
 @dataclass(frozen=True)
@@ -79,32 +82,38 @@ def open_ground(request: ImageryRequest, where: Where, pixel_m: float) -> Ground
     inputs = [*map(str, request.images), *([request.source] if request.source else [])]
     if len(inputs) > 1 and (request.source or any(map(_is_url, inputs))):
         raise SidewalkMapperError("Give either image files or one --source, not both.")
-    given = inputs[0] if inputs else ""
-    if (
-        _is_url(given)
-        and urlsplit(given).path.lower().endswith((".tif", ".tiff"))
-        and "{" not in given
-    ):
+    given = inputs[0].strip() if inputs else ""
+    if _is_url(given) and _path_of(given).lower().endswith((".tif", ".tiff")) and "{" not in given:
         remote = RemoteRaster(given, Web(host_of(given), ADVICE), _hints(request))
-        share_stretch([remote])
+        remote.notes = prepare([remote])
         ground = _crop(remote, where)
         _check_download(ground.area.area / 1e6, remote.outline_lonlat, request.max_km2)
     elif not inputs or _is_url(given) or (request.source and given in built_in_sources()):
         ground = _served(given, request, where, pixel_m)
     else:
         ground = _crop(_local(inputs, request, pixel_m), where)
-    imagery = ground.imagery
-    if imagery.resolution_m > COARSEST_M * 1.02 and not request.allow_coarse:
-        imagery.close()
+    coarsest, notes = ground.imagery.coarsest, [*ground.notes, *where.notes]
+    found = f"{coarsest.name} has {coarsest.resolution_m:.2f} m a pixel"
+    if is_too_coarse(coarsest) and not request.allow_coarse:
+        ground.imagery.close()
         raise SidewalkMapperError(
-            f"{imagery.name} has {imagery.resolution_m:.2f} m a pixel, and sidewalks need "
-            f"{COARSEST_M} m or finer. Use finer imagery, or pass --allow-coarse to try anyway."
+            f"{found}, and sidewalks need {COARSEST_M} m or finer. Use finer imagery, or pass "
+            "--allow-coarse to try anyway."
         )
-    return replace(ground, notes=(*ground.notes, *where.notes))
+    if coarsest.resolution_m > max(SHARP_M, pixel_m):
+        notes.append(f"{found}, at which faint and narrow paths are missed.")
+    return replace(ground, notes=tuple(notes))
 
 
 def _is_url(text: str) -> bool:
-    return bool(re.match(r"https?://", text, re.IGNORECASE))
+    return bool(re.match(r"\s*https?://", text, re.IGNORECASE))
+
+
+def _path_of(url: str) -> str:
+    try:
+        return urlsplit(url).path
+    except ValueError:
+        raise SidewalkMapperError("The address is malformed. Copy it again, whole.") from None
 
 
 def _hints(request: ImageryRequest) -> RasterHints:
@@ -120,19 +129,30 @@ def _hints(request: ImageryRequest) -> RasterHints:
 
 
 def _local(inputs: list[str], request: ImageryRequest, pixel_m: float) -> Imagery:
-    first = Path(inputs[0])
-    if len(inputs) == 1:
-        if PLACEHOLDER.search(inputs[0]) and not first.exists():
-            return open_tile_folder(inputs[0], pixel_m)
-        if first.is_dir() and (template := folder_template(first)):
-            return open_tile_folder(template, pixel_m)
-    if request.source and not first.exists():
-        # Not echoed: it may be a URL with a key, typed without its scheme.
+    first = inputs[0]
+    if len(inputs) == 1 and PLACEHOLDER.search(first) and not os.path.exists(first):
+        folder = os.path.dirname(first.replace("\\", "/").partition("{")[0])
+        _check_exists(Path(folder), request)
+        return open_tile_folder(first, pixel_m)
+    paths = [Path(one) for one in inputs]
+    for path in paths:
+        _check_exists(path, request)
+    if len(paths) == 1 and paths[0].is_dir() and (template := folder_template(paths[0])):
+        return open_tile_folder(template, pixel_m)
+    return open_sheets(paths, _hints(request), request.allow_coarse)
+
+
+def _check_exists(path: Path, request: ImageryRequest) -> None:
+    """What is not a file may be a mistyped address with a key, so little of it is echoed."""
+    missing = [one for one in (path, *path.parents) if not os.path.exists(one)]
+    if missing and (request.source or re.search("[?&=:@]", missing[-1].name)):
         raise SidewalkMapperError(
-            "--source is not a built-in name, an http(s) address or a file. "
+            f"{'--source' if request.source else 'IMAGE'} is not a built-in name, a file, or an "
+            "address that starts with http:// or https://. "
             "`sidewalkmapper sources` lists the names."
         )
-    return open_sheets([Path(one) for one in inputs], _hints(request))
+    if missing:
+        raise SidewalkMapperError(f"{missing[-1]} does not exist. Check the path.")
 
 
 def _crop(imagery: Imagery, where: Where) -> Ground:
@@ -168,20 +188,18 @@ def _served(given: str, request: ImageryRequest, where: Where, pixel_m: float) -
             f"{source.name} covers {source.place}, and the area ({format_bounds(area.bounds)}) "
             "is not there. Leave out --source, or give another."
         )
-    source = source if given else choose_source(area)
-    web = Web(source.name if source else host_of(given), ADVICE)
     if source:
-        levels = template_levels(source.address(), source.finest_zoom)
-    else:
-        template = re.sub("%7B(.*?)%7D", r"{\1}", given.replace("\\", "/"), flags=re.IGNORECASE)
-        levels = (
-            template_levels(template)
-            if PLACEHOLDER.search(template)
-            else service_levels(given, web)
-        )
-    imagery = Tiled(web.name, levels, ServedTiles(web), area, pixel_m)
-    imagery.attribution = source.credit if source else ""
-    return _ground(imagery, area)
+        return _ground(open_source(source, area, pixel_m), area)
+    if not given:
+        return _ground(open_best(area, pixel_m, request.allow_coarse), area)
+    web = Web(host_of(given), ADVICE)
+    template = re.sub("%7B(.*?)%7D", r"{\1}", given.replace("\\", "/"), flags=re.IGNORECASE)
+    levels, detail_m = (
+        Offer(template_levels(template))
+        if PLACEHOLDER.search(template)
+        else service_offer(given, web, sample_places(area)[0])
+    )
+    return _ground(Tiled(web.name, levels, ServedTiles(web, levels), area, pixel_m, detail_m), area)
 
 
 def _check_download(km2: float, area_lonlat: Any, max_km2: float) -> None:

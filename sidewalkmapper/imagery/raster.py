@@ -28,11 +28,16 @@ from sidewalkmapper.geo.grid import (
     parse_crs,
     project_outline,
 )
-from sidewalkmapper.imagery.bands import Bands
+from sidewalkmapper.imagery.bands import Bands, NotImagery, is_false_colour
 from sidewalkmapper.imagery.base import Imagery, Patch
-from sidewalkmapper.imagery.resample import Mapping, black_or_white, resample
+from sidewalkmapper.imagery.filler import BLACK, COLLAR_TOLERANCE, WHITE, read_without_filler
+from sidewalkmapper.imagery.resample import Mapping, resample
 
 RIM_SAMPLE_PX = 4
+# A raster larger than a usual sheet is not read whole just to judge its colours.
+SHEET_PX = 10_000**2
+# How far from black or white a collar can be.
+OFF_COLOUR = 16
 # By default GDAL fills in the rest of a truncated JPEG or PNG, and says nothing.
 GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 64 * 2**20,
@@ -61,8 +66,9 @@ class Raster(Imagery):
         self.path, self.name = path, path.name
         with self._open() as dataset:
             if not dataset.count:
-                raise SidewalkMapperError(
-                    f"{path} holds no single raster. Extract the one to trace with gdal_translate."
+                raise NotImagery(
+                    f"{path} holds no single raster. Extract the one to trace with gdal_translate.",
+                    "not one raster",
                 )
             self.width_px, self.height_px = dataset.width, dataset.height
             self.crs, self.to_world = self._georeference(dataset, hints)
@@ -72,10 +78,8 @@ class Raster(Imagery):
             self.attribution = dataset.tags().get(
                 "TIFFTAG_COPYRIGHT", dataset.tags().get("attribution", "")
             )
-            if self.bands.is_grey(dataset):
-                self.notes = (
-                    f"{self.name} is grey. The model expects colour, and finds less without it.",
-                )
+            self.is_grey = self.bands.is_grey(dataset)
+            self.may_be_heights = self.is_grey and not dataset.dtypes[0].startswith("uint")
         frame = shapely.transform(shapely.box(0, 0, self.width_px, self.height_px), self._world)
         self.outline_lonlat = project_outline(frame, self.crs, LONLAT)
         if not is_lonlat(self.outline_lonlat.bounds):
@@ -86,11 +90,19 @@ class Raster(Imagery):
         middle = np.array([self.width_px, self.height_px]) / 2
         self.resolution_m = ground_resolution_m(self._world(middle + np.eye(3, 2)), self.crs)
 
-    def brightness_sample(self) -> Floats:
+    def sample(self, may_read_all: bool = True) -> Floats:
         with self._open() as dataset:
-            return self.bands.brightness_sample(dataset)
+            return self.bands.sample(dataset, may_read_all)
+
+    @cached_property
+    def is_infrared(self) -> bool:
+        is_small = self.width_px * self.height_px <= SHEET_PX
+        return len(self.bands.colours) == 3 and is_false_colour(self.sample(is_small))
 
     def read(self, grid: Grid) -> Patch:
+        return read_without_filler(self._read, grid, self._collars)
+
+    def _read(self, grid: Grid) -> Patch:
         mapping = Mapping.fit(grid, self.crs, self.to_world)
         # GDAL shrinks fine imagery as it reads, from overviews if there are any.
         shrink = max(1, int(mapping.fineness.min() / 1.25))
@@ -107,11 +119,11 @@ class Raster(Imagery):
                 return Patch.blank(grid.shape)
             source = self.bands.read(dataset, window, shape, self.white)
         mapping = mapping.within(left, top, np.array(shape[::-1]) / (width, height))
-        return resample(source, mapping, self._may_have_collar)
+        return resample(source, mapping)
 
     @cached_property
-    def _may_have_collar(self) -> bool:
-        """Without one at the rim, pure black or white inside is deep shadow or a bright roof."""
+    def _collars(self) -> set[int]:
+        """The grey levels, near black or white, that are flat at a corner or mid-side."""
         size = min(RIM_SAMPLE_PX, self.width_px, self.height_px)
         columns, rows = (
             np.linspace(0, side - size, 3, dtype=int) for side in (self.width_px, self.height_px)
@@ -123,8 +135,17 @@ class Raster(Imagery):
             if (x, y) != (columns[1], rows[1])
         ]
         with self._open() as dataset:
-            squares = (self.bands.read(dataset, one, (size, size), self.white) for one in rim)
-            return any((black_or_white(rgb) & valid).all() for rgb, valid in squares)
+            squares = [self.bands.read(dataset, one, (size, size), self.white) for one in rim]
+        collars = set()
+        for rgb, valid in squares:
+            low, high = int(rgb.min()), int(rgb.max())
+            if not valid.all():
+                continue
+            if high <= BLACK + COLLAR_TOLERANCE or low >= WHITE - COLLAR_TOLERANCE:
+                collars.add(BLACK if high < 128 else WHITE)
+            elif low == high and min(low, WHITE - low) <= OFF_COLOUR:
+                collars.add(low)
+        return collars
 
     def _dataset(self) -> Any:
         return rasterio.open(self.path.absolute())
@@ -164,9 +185,10 @@ class Raster(Imagery):
                 crs or LONLAT,
             )
         elif transform.is_identity or transform.is_degenerate:
-            raise SidewalkMapperError(
+            raise NotImagery(
                 f"{self.path} has no georeference. Add a world file, or pass --image-bounds "
-                "W,S,E,N."
+                "W,S,E,N.",
+                "no georeference",
             )
         return crs or self._stated_crs(dataset), np.array(tuple(transform)[:6]).reshape(2, 3)
 

@@ -10,7 +10,7 @@ import rasterio
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.raster import Raster, RasterHints
-from sidewalkmapper.imagery.tile_cache import DAY_S, Store, digest
+from sidewalkmapper.imagery.tile_cache import DAY_S, Store, ago, digest
 from sidewalkmapper.web import Web
 
 BLOCK = 2**19
@@ -23,7 +23,7 @@ class RemoteRaster(Raster):
         self.url, self.web, self.store = url, web, Store()
         self.failure: SidewalkMapperError | None = None
         about = self.store.remember(
-            url, lambda: web.get(url, self._version, {"Range": "bytes=0-0"}), VERSION_LASTS_S
+            url, lambda: web.get(url, self._version, {"Range": "bytes=0-0"}), ago(VERSION_LASTS_S)
         )
         if about is None:
             raise web.rejected("has no such file")

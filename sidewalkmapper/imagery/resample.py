@@ -1,20 +1,19 @@
-"""Brings pixels of any CRS, size and rotation onto a grid."""
+"""Brings pixels of any CRS, size and rotation onto a grid.
+
+On real orthophotos of 11 to 20 cm, rasterio's WarpedVRT takes 2.6 to 6 times as long a window.
+"""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Floats
 from sidewalkmapper.geo.grid import Grid, project_points
 from sidewalkmapper.imagery.base import Patch
 
 LATTICE = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T
 KERNEL_MARGIN_PX = 4
-COLLAR_WIDTH_PX = 25
-COLLAR_FRINGE_PX = 7
-# JPEG does not keep a collar exactly black or white.
-COLLAR_TOLERANCE = 3
 
 
 class Mapping(NamedTuple):
@@ -55,7 +54,7 @@ class Mapping(NamedTuple):
         return self._replace(matrix=moved * np.broadcast_to(scale, 2)[:, None])
 
 
-def resample(source: Patch, mapping: Mapping, may_have_collar: bool = True) -> Patch:
+def resample(source: Patch, mapping: Mapping) -> Patch:
     valid = _warp(source.valid.view(np.uint8), mapping, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     rgb, size = source.rgb, np.array(source.valid.shape[::-1])
     if mapping.fineness.max() > 1.2:
@@ -63,7 +62,7 @@ def resample(source: Patch, mapping: Mapping, may_have_collar: bool = True) -> P
         rgb = np.asarray(cv2.resize(rgb, smaller.tolist(), interpolation=cv2.INTER_AREA))
         mapping = mapping.within(0, 0, smaller / size)
     rgb = _warp(rgb, mapping, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-    return Patch(rgb, _without_collar(rgb, valid) if may_have_collar else valid > 0)
+    return Patch(rgb, valid > 0)
 
 
 def _warp(image: np.ndarray, mapping: Mapping, method: int, border: int) -> np.ndarray:
@@ -72,26 +71,3 @@ def _warp(image: np.ndarray, mapping: Mapping, method: int, border: int) -> np.n
     matrix[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5
     flags = method | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, mapping.shape[::-1], flags=flags, borderMode=border)
-
-
-def black_or_white(rgb: np.ndarray) -> np.ndarray:
-    low, high = COLLAR_TOLERANCE, 255 - COLLAR_TOLERANCE
-    return cv2.inRange(rgb, (0,) * 3, (low,) * 3) | cv2.inRange(rgb, (high,) * 3, (255,) * 3)
-
-
-def _without_collar(rgb: np.ndarray, valid: np.ndarray) -> Bools:
-    """Black or white that is wide, and reaches nodata or the window's edge, is not imagery."""
-    flat = black_or_white(rgb) & valid
-    if not flat.any():
-        return valid > 0
-    wide = np.ones((COLLAR_WIDTH_PX, COLLAR_WIDTH_PX), np.uint8)
-    blank = cv2.morphologyEx(flat | (valid ^ 1), cv2.MORPH_OPEN, wide)
-    if not (blank & flat).any():
-        return valid > 0
-    count, region = cv2.connectedComponents(blank)
-    is_outer = np.zeros(count, bool)
-    for rim in (region[0], region[-1], region[:, 0], region[:, -1], region[valid == 0]):
-        is_outer[rim] = True
-    collar = is_outer[region].view(np.uint8) & blank & flat
-    fringe = np.ones((COLLAR_FRINGE_PX, COLLAR_FRINGE_PX), np.uint8)
-    return valid > cv2.dilate(collar, fringe)

@@ -3,28 +3,40 @@
 import json
 import re
 from collections.abc import Callable, Collection
-from typing import Any
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
+import numpy as np
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
+from sidewalkmapper.arrays import Floats
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.geo.grid import LONLAT, WEB_MERCATOR
+from sidewalkmapper.geo.grid import LONLAT, WEB_MERCATOR, ground_resolution_m, project_points
 from sidewalkmapper.imagery.levels import DRAWN_TILE_PX, Level, Tile, template_levels
-from sidewalkmapper.imagery.tile_cache import DAY_S, Store
-from sidewalkmapper.web import Web
+from sidewalkmapper.imagery.tile_cache import DAY_S, Store, ago
+from sidewalkmapper.web import Web, host_of
 
 DESCRIPTION_LASTS_S = 30 * DAY_S
 # OGC's scale denominators assume a screen pixel of this size, and a degree of this length.
 SCREEN_PIXEL_M, DEGREE_M = 0.00028, 111_319.49079327358
-WEB_MERCATOR_CODES = {"3857", "900913", "102100", "102113", "3785"}
+WEB_MERCATOR_CODES = ("3857", "900913", "102100", "102113", "3785")
+# An ArcGIS scale assumes 96 pixels to the inch.
+ARCGIS_PIXEL_M = 0.0254 / 96
+DRAWN_UNITS_M = (0.2, 0.28, 0.4, 0.56)
 FORMATS = ("image/jpeg", "image/png", "image/webp")
 OGC_PARAMETERS = {
     "service", "request", "version", "layer", "layers", "style", "styles", "format", "crs", "srs",
     "bbox", "width", "height", "transparent",
     "tilematrixset", "tilematrix", "tilerow", "tilecol", "f",
 }  # fmt: skip
+
+
+class Offer(NamedTuple):
+    """`detail_m` is the size of the photograph's own pixels, if the service declares it."""
+
+    levels: list[Level]
+    detail_m: float = 0
 
 
 class Address:
@@ -36,18 +48,37 @@ class Address:
         given = parse_qsl(parts.query, keep_blank_values=True)
         self.given = {name.lower(): value for name, value in given}
         self.own = {name: value for name, value in given if name.lower() not in OGC_PARAMETERS}
+        self.is_file = self.base.lower().endswith(".xml")
+
+    def advertised(self, url: str) -> "Address":
+        """An address in the service's description. A key is passed on only to the same host."""
+        other = Address(urljoin(self.base, url), self.web)
+        if host_of(other.base) == host_of(self.base):
+            other.base = urlsplit(other.base)._replace(netloc=urlsplit(self.base).netloc).geturl()
+            other.own |= self.own
+        return other
+
+    def endpoint(self, operation: Any) -> "Address":
+        """A file cannot answer requests. A live service often misstates its own address."""
+        methods = operation.methods if self.is_file else ()
+        urls = [method["url"] for method in methods if method["type"].lower() == "get"]
+        return self.advertised(urls[0]) if urls else self
 
     def url(self, path: str = "", **parameters: object) -> str:
         base = self.base.rstrip("/") + path if path else self.base
-        return f"{base}?{urlencode(self.own | parameters, safe='{},:/', quote_via=quote)}"
+        query = urlencode(self.own | parameters, safe="{},:/", quote_via=quote)
+        return f"{base}?{query}" if query else base
+
+    def fetch(self, url: str) -> bytes:
+        since = ago(DESCRIPTION_LASTS_S)
+        return Store().remember(url, lambda: self.web.get(url, self.web.body), since) or b""
 
     def describe(self, url: str, parse: Callable[[bytes], Any], protocol: str) -> Any:
-        store = Store()
-        content = store.remember(url, lambda: self.web.get(url, self.web.body), DESCRIPTION_LASTS_S)
+        content = self.fetch(url)
         try:
-            return parse(content or b"")
+            return parse(content)
         except Exception:  # OWSLib raises all kinds of error on a page that is not its XML.
-            store.forget(url)
+            Store().forget(url)
             raise self.web.rejected(f"did not describe itself as {protocol} service") from None
 
     def layer(self, offered: Collection[str]) -> str:
@@ -62,27 +93,30 @@ class Address:
         )
 
 
-def service_levels(url: str, web: Web) -> list[Level]:
+def service_offer(url: str, web: Web, lonlat: Floats) -> Offer:
     address = Address(url, web)
     service, path = address.given.get("service", "").lower(), urlsplit(url).path.lower()
+    if address.is_file:
+        service = "wmts" if b"opengis.net/wmts" in address.fetch(address.url()) else "wms"
     if service == "wmts" or (not service and "wmts" in path):
-        return _wmts_levels(address)
+        return Offer(_wmts_levels(address))
     if not service and re.search(r"/(map|image)server/?$", path):
-        return _arcgis_levels(address)
-    return _wms_levels(address)
+        return _arcgis_offer(address, lonlat)
+    return Offer(_wms_levels(address))
 
 
-def _arcgis_levels(address: Address) -> list[Level]:
+def _arcgis_offer(address: Address, lonlat: Floats) -> Offer:
     def parse(content: bytes) -> Any:
-        description = json.loads(content)
-        if "error" in description:
-            raise ValueError("ArcGIS reports its errors with status 200")
-        return description
+        return {**json.loads(content)}
 
-    description = address.describe(address.url(f="json"), parse, "an ArcGIS")
-    if tiling := description.get("tileInfo"):
-        reference = tiling["spatialReference"]
-        crs = _crs(reference.get("latestWkid") or reference.get("wkid") or reference["wkt"])
+    about = address.describe(address.url(f="json"), parse, "an ArcGIS")
+    detail_m = 0.0
+    if about.get("pixelSizeX") and (reference := about.get("extent", {}).get("spatialReference")):
+        crs = _arcgis_crs(reference)
+        pixel = project_points(lonlat[None], LONLAT, crs) + np.eye(3, 2) * about["pixelSizeX"]
+        detail_m = ground_resolution_m(pixel, crs)
+    if (tiling := about.get("tileInfo")) and about.get("singleFusedMapCache", True):
+        crs = _arcgis_crs(tiling["spatialReference"])
 
         def level(zoom: int, unit: float) -> Level:
             def tile_url(_: Level, tile: Tile) -> str:
@@ -93,14 +127,20 @@ def _arcgis_levels(address: Address) -> list[Level]:
                 f"level {zoom}", crs, origin, unit, (tiling["cols"], tiling["rows"]), tile_url
             )
 
-        return [level(lod["level"], lod["resolution"]) for lod in tiling["lods"]]
+        return Offer([level(lod["level"], lod["resolution"]) for lod in tiling["lods"]], detail_m)
     draw = "/exportImage" if "imageserver" in address.base.lower() else "/export"
     size = "{width},{height}"
-    return template_levels(
-        address.url(
-            draw, f="image", format="jpg", bbox="{bbox}", bboxSR=3857, imageSR=3857, size=size
-        )
+    template = address.url(
+        draw, f="image", format="jpg", bbox="{bbox}", bboxSR=3857, imageSR=3857, size=size
     )
+    # Closer than its largest scale, a map is drawn blank.
+    finest = (about.get("maxScale") or 0) * ARCGIS_PIXEL_M * 0.999
+    levels = template_levels(template)
+    return Offer([level for level in levels if level.unit >= finest] or levels[:1], detail_m)
+
+
+def _arcgis_crs(reference: dict[str, Any]) -> str:
+    return _crs(reference.get("latestWkid") or reference.get("wkid") or reference["wkt"])
 
 
 def _wms_levels(address: Address) -> list[Level]:
@@ -109,18 +149,18 @@ def _wms_levels(address: Address) -> list[Level]:
     def parse(content: bytes) -> Any:
         version = "1.3.0" if b"<WMT_MS_Capabilities" not in content else "1.1.1"
         service = WebMapService("", version, xml=content)
-        return service, service.getOperationByName("GetMap").formatOptions
+        largest = re.findall(rb"<Max(?:Width|Height)>\s*([1-9]\d*)", content)
+        side_px = min([DRAWN_TILE_PX, *map(int, largest)])
+        return service, service.getOperationByName("GetMap"), side_px
 
-    asked = address.url(
-        SERVICE="WMS", REQUEST="GetCapabilities", VERSION=address.given.get("version", "1.3.0")
+    version = address.given.get("version", "1.3.0")
+    asked = address.url(SERVICE="WMS", REQUEST="GetCapabilities", VERSION=version)
+    service, get_map, side_px = address.describe(
+        address.url() if address.is_file else asked, parse, "a WMS"
     )
-    service, formats = address.describe(asked, parse, "a WMS")
-    layer = address.layer(service.contents)
-    codes = [code.upper() for code in service.contents[layer.split(",")[0]].crsOptions]
-    mercator = [code for code in codes if code.rpartition(":")[2] in WEB_MERCATOR_CODES]
-    code = next(
-        iter(mercator + [code for code in codes if code == LONLAT] + sorted(codes)), WEB_MERCATOR
-    )
+    layer, endpoint = address.layer(service.contents), address.endpoint(get_map)
+    about = service.contents[layer.split(",")[0]]
+    code = min((code.upper() for code in about.crsOptions), key=_preference, default=WEB_MERCATOR)
     crs = _crs(code)
     # WMS 1.3.0 gives a box in the CRS's own order of axes, which for EPSG:4326 is latitude first.
     is_swapped = service.version == "1.3.0" and _is_north_first(crs)
@@ -128,18 +168,18 @@ def _wms_levels(address: Address) -> list[Level]:
     def tile_url(level: Level, tile: Tile) -> str:
         west, south, east, north = level.tile_bounds(tile)
         box = (south, west, north, east) if is_swapped else (west, south, east, north)
-        return address.url(
+        return endpoint.url(
             SERVICE="WMS", REQUEST="GetMap", VERSION=service.version, LAYERS=layer,
-            STYLES=address.given.get("styles", ""), FORMAT=_format(formats),
-            WIDTH=DRAWN_TILE_PX, HEIGHT=DRAWN_TILE_PX, BBOX=",".join(map(repr, box)),
+            STYLES=address.given.get("styles", ""), FORMAT=_format(get_map.formatOptions),
+            WIDTH=side_px, HEIGHT=side_px, BBOX=",".join(map(repr, box)),
             **{"CRS" if service.version == "1.3.0" else "SRS": code},
         )  # fmt: skip
 
-    # A WMS draws at any scale, so a finer or coarser level has nothing that these lack.
-    units = [metres / _metres_per_unit(crs) for metres in (0.2, 0.28, 0.4, 0.56)]
-    return [
-        Level("its full scale", crs, (0, 0), unit, (DRAWN_TILE_PX,) * 2, tile_url) for unit in units
-    ]
+    # A WMS draws at any scale down to its layer's limit, so other levels would add nothing.
+    limit = getattr(about, "min_scale_denominator", None)
+    finest_m = 0 if limit is None else float(limit.text or 0) * SCREEN_PIXEL_M * 1.001
+    units = sorted({max(metres, finest_m) / _metres_per_unit(crs) for metres in DRAWN_UNITS_M})
+    return [Level("its full scale", crs, (0, 0), unit, (side_px,) * 2, tile_url) for unit in units]
 
 
 def _wmts_levels(address: Address) -> list[Level]:
@@ -150,13 +190,15 @@ def _wmts_levels(address: Address) -> list[Level]:
         next(iter(service.contents))
         return service
 
-    is_file = address.base.lower().endswith(".xml")
-    asked = address.url() if is_file else address.url(SERVICE="WMTS", REQUEST="GetCapabilities")
-    service = address.describe(asked, parse, "a WMTS")
+    asked = address.url(SERVICE="WMTS", REQUEST="GetCapabilities")
+    service = address.describe(address.url() if address.is_file else asked, parse, "a WMTS")
+    get_tile = [address.endpoint(one) for one in service.operations if one.name == "GetTile"]
+    endpoint = next(iter(get_tile), address)
     layer = service.contents[address.layer(service.contents)]
     sets = [service.tilematrixsets[name] for name in layer.tilematrixsetlinks]
     named = [one for one in sets if one.identifier == address.given.get("tilematrixset")]
-    matrices = (named or [one for one in sets if _crs(one.crs) == WEB_MERCATOR] or sets)[0]
+    matrices = min(named or sets, key=lambda one: _preference(one.crs)[0])
+    limits = layer.tilematrixsetlinks[matrices.identifier].tilematrixlimits
     crs, media = _crs(matrices.crs), _format(layer.formats)
     style = next(
         (name for name, about in layer.styles.items() if about.get("isDefault")),
@@ -178,30 +220,32 @@ def _wmts_levels(address: Address) -> list[Level]:
             }
             values |= {"TileMatrix": matrix.identifier, "TileRow": tile[1], "TileCol": tile[0]}
             if not template:
-                return address.url(
+                return endpoint.url(
                     SERVICE="WMTS", REQUEST="GetTile", VERSION="1.0.0", FORMAT=media, **values
                 )
             lower = {name.lower(): quote(str(value), safe=":") for name, value in values.items()}
             filled = re.sub(r"\{(\w+)\}", lambda match: lower.get(match[1].lower(), ""), template)
-            is_same_host = urlsplit(filled).netloc == urlsplit(address.base).netloc
-            return (
-                f"{filled}?{urlencode(address.own)}"
-                if address.own and is_same_host and "?" not in filled
-                else filled
-            )
+            # The template may be a whole query, whose standard parameters must all be kept.
+            target = address.advertised(filled)
+            target.own = dict(parse_qsl(urlsplit(filled).query, True)) | target.own
+            return target.url()
 
         corner = matrix.topleftcorner[::-1] if _is_north_first(crs) else matrix.topleftcorner
         unit = matrix.scaledenominator * SCREEN_PIXEL_M / _metres_per_unit(crs)
-        return Level(
-            f"level {matrix.identifier}",
-            crs,
-            corner,
-            unit,
-            (matrix.tilewidth, matrix.tileheight),
-            tile_url,
-        )
+        size_px = (matrix.tilewidth, matrix.tileheight)
+        extent = (0, 0, matrix.matrixwidth - 1, matrix.matrixheight - 1)
+        if own := limits.get(matrix.identifier):
+            extent = (own.mintilecol, own.mintilerow, own.maxtilecol, own.maxtilerow)
+        return Level(f"level {matrix.identifier}", crs, corner, unit, size_px, tile_url, extent)
 
     return [level(matrix) for matrix in matrices.tilematrix.values()]
+
+
+def _preference(code: str) -> tuple[int, str]:
+    """Never a tie: OWSLib lists CRSs in an order that differs from one process to the next."""
+    best = [*WEB_MERCATOR_CODES, "4326", "84", "CRS84"]
+    number = code.rpartition(":")[2]
+    return best.index(number) if number in best else len(best) + code.startswith("AUTO"), code
 
 
 def _crs(code: object) -> str:

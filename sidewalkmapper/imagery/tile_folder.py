@@ -8,21 +8,39 @@ from pathlib import Path
 import mercantile
 import shapely
 
+from sidewalkmapper.arrays import Pixels
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.imagery.levels import PLACEHOLDER, template_levels
+from sidewalkmapper.imagery.patchwork import block_outline
+from sidewalkmapper.imagery.served import decode
 from sidewalkmapper.imagery.tile_cache import digest
-from sidewalkmapper.imagery.tiles import FiledTiles, Tiled
+from sidewalkmapper.imagery.tiles import Tiled
 
 TILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+
+
+class FiledTiles:
+    def get(self, address: str) -> Pixels | None:
+        if not Path(address).exists():
+            return None
+        try:
+            return decode(Path(address).read_bytes())
+        except OSError:
+            raise SidewalkMapperError(
+                f"{address} is cut short or not an image. Copy it again."
+            ) from None
+
+    def close(self) -> None:
+        pass
 
 
 def folder_template(folder: Path) -> str | None:
     """The template of a folder of tiles, or None if it is some other folder."""
     tiles = (
         file
-        for file in folder.glob("[0-9]*/[0-9]*/[0-9]*.*")
-        if file.suffix.lower() in TILE_SUFFIXES
+        for file in folder.glob("[12][0-9]/[0-9]*/[0-9]*.*")
+        if file.suffix.lower() in TILE_SUFFIXES and (file.parent.name + file.stem).isdigit()
     )
     if (tile := next(tiles, None)) is None:
         return None
@@ -45,10 +63,10 @@ def open_tile_folder(template: str, pixel_m: float) -> Imagery:
             tiles.append(mercantile.Tile(place["x"], row, place["z"]))
             stamps.append((file, Path(file).stat().st_mtime_ns))
     if not tiles:
-        raise SidewalkMapperError(f"No file matches {template}. Check the path and the extension.")
+        raise SidewalkMapperError("No file matches the template. Check its path and extension.")
     finest = max(tile.z for tile in tiles)
     boxes = [shapely.box(*mercantile.bounds(tile)) for tile in tiles if tile.z == finest]
-    outline = shapely.union_all(boxes, grid_size=1e-9).simplify(0)
+    outline = block_outline([shapely.union_all(boxes, grid_size=1e-9).simplify(0)])
     imagery = Tiled(
         Path(fixed[0] + "_").absolute().parent.name, levels, FiledTiles(), outline, pixel_m
     )

@@ -1,32 +1,33 @@
 """Tiles, from a service or a folder, as one picture."""
 
-import io
 import threading
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 import shapely
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
-from sidewalkmapper.arrays import Pixels
-from sidewalkmapper.errors import SidewalkMapperError
+from sidewalkmapper.arrays import Bools, Floats, Pixels
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.base import Imagery, Patch
+from sidewalkmapper.imagery.filler import BLACK, WHITE, read_without_filler
 from sidewalkmapper.imagery.levels import Level, Tile
-from sidewalkmapper.imagery.resample import COLLAR_TOLERANCE, Mapping, resample
-from sidewalkmapper.imagery.tile_cache import Store, digest
-from sidewalkmapper.web import CONNECTIONS, Rejected, Transient, Web
+from sidewalkmapper.imagery.resample import Mapping, resample
+from sidewalkmapper.imagery.served import ServedTiles, has_imagery
+from sidewalkmapper.imagery.tile_cache import digest
+from sidewalkmapper.web import CONNECTIONS, Failed, Rejected
 
 # Imagery this much coarser than the model's pixel is as good, at a quarter of the download.
 GOOD_ENOUGH = 1.25
 FINER_LEVELS_TRIED = 2
 COARSEST_TRIED_M = 2.5
-PROBE_LATTICE = 5
-PLACEHOLDER_SHARE = 0.85
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF")
+# Wider than a burnt-out roof.
+NEARBY_PX = 64
+LATTICE = (np.mgrid[:5, :5].reshape(2, -1).T + 0.5) / 5
 
 
 class TileSupply(Protocol):
@@ -36,69 +37,19 @@ class TileSupply(Protocol):
     def close(self) -> None: ...
 
 
-def decode(content: bytes) -> Pixels | None:
-    """None for a tile that is clear, black, white, or the flat grey of a "no data" notice."""
-    rgba = np.asarray(Image.open(io.BytesIO(content), formats=FORMATS).convert("RGBA"))
-    sample = rgba[::4, ::4].reshape(-1, 4).astype(np.int16)
-    sample = sample[sample[:, 3] > 0, :3]
-    if not len(sample):
-        return None
-    grey = int(np.median(sample))
-    is_black_or_white = min(grey, 255 - grey) <= COLLAR_TOLERANCE
-    flat = (
-        (np.abs(sample - grey) <= (COLLAR_TOLERANCE if is_black_or_white else 1)).all(axis=1).mean()
-    )
-    return None if flat >= (1 if is_black_or_white else PLACEHOLDER_SHARE) else rgba
-
-
-class ServedTiles:
-    def __init__(self, web: Web) -> None:
-        self.web, self.store = web, Store()
-
-    def get(self, address: str) -> Pixels | None:
-        content = self.download(address)
-        try:
-            return decode(content) if content else None
-        except OSError:
-            self.store.forget(address)
-            content = self.download(address)
-            return decode(content) if content else None
-
-    def download(self, address: str) -> bytes | None:
-        return self.store.remember(address, lambda: self.web.get(address, self._imagery_in))
-
-    def close(self) -> None:
-        self.web.close()
-
-    def _imagery_in(self, response: Any) -> bytes | None:
-        content = self.web.body(response)
-        try:
-            return content if content and decode(content) is not None else None
-        except (UnidentifiedImageError, Image.DecompressionBombError):
-            raise self.web.rejected(
-                "sent a page or an error message in place of an image"
-            ) from None
-        except OSError:
-            raise Transient("sent an image that is cut short") from None
-
-
-class FiledTiles:
-    def get(self, address: str) -> Pixels | None:
-        if not Path(address).exists():
-            return None
-        try:
-            return decode(Path(address).read_bytes())
-        except OSError:
-            raise SidewalkMapperError(
-                f"{address} is cut short or not an image. Copy it again."
-            ) from None
-
-    def close(self) -> None:
-        pass
+def sample_places(area: Any) -> Floats:
+    """A place in the middle of an area, and then those of a lattice that are inside it."""
+    corner, far_corner = np.reshape(area.bounds, (2, 2))
+    places = corner + LATTICE * (far_corner - corner)
+    middle = shapely.get_coordinates(area.representative_point())
+    return np.concatenate([middle, places[shapely.contains_xy(area, places)]])
 
 
 class Tiled(Imagery):
-    """Reads the level that suits the model, out of those that have imagery in the area."""
+    """Reads the level that suits the model, out of those that have imagery in the area.
+
+    `detail_m` is the size of the photograph's own pixels, where that is known.
+    """
 
     def __init__(
         self,
@@ -107,32 +58,58 @@ class Tiled(Imagery):
         supply: TileSupply,
         area_lonlat: Any,
         pixel_m: float,
+        detail_m: float = 0,
     ) -> None:
         self.name, self.supply, self.outline_lonlat = name, supply, area_lonlat
         self._pool, self._lock = ThreadPoolExecutor(CONNECTIONS), threading.Lock()
         self._downloads: dict[Tile, Future[None]] = {}
-        self._centre = shapely.get_coordinates(area_lonlat.representative_point())[0]
+        self._places, wanted_m = sample_places(area_lonlat), max(pixel_m * GOOD_ENOUGH, detail_m)
         try:
-            self.level = self._choose_level(levels, pixel_m)
+            self.level = level = self._choose_level(levels, wanted_m)
+            sample = self._sample(level)
+            if isinstance(supply, ServedTiles):
+                self.notes = supply.vouch(level, level.tiles_in(area_lonlat), sample)
+            # A "latest" layer keeps its address when it is flown again.
+            sums = list(self._pool.map(self._checksum, sample))
         except BaseException:
             self.close()
             raise
-        self.resolution_m = self.level.resolution_m(self._centre)
-        self.fingerprint = digest(f"{self.level.address(self.level, (0, 0))} {self.level.unit}")
-        if self.resolution_m > pixel_m * GOOD_ENOUGH:
+        self.fingerprint = digest(f"{level.identity} {sums}")
+        level_m = level.resolution_m(self._places[0])
+        self.resolution_m = max(level_m, detail_m)
+        if level_m > wanted_m:
             self.notes = (
-                f"{name} has nothing finer here than {self.level.label} ({self.resolution_m:.2f} "
-                "m a pixel), so that was used.",
+                f"{name} has nothing finer here than {level.label} ({level_m:.2f} m a pixel), so "
+                "that was used.",
+                *self.notes,
             )
 
     def prefetch(self, grid: Grid) -> None:
         if isinstance(self.supply, ServedTiles):
             with self._lock:
-                for tile in self.level.tiles_under(grid):
+                for tile in filter(self.level.has, self.level.tiles_under(grid)):
                     if tile not in self._downloads:
                         self._downloads[tile] = self._pool.submit(self._download, self.supply, tile)
 
     def read(self, grid: Grid) -> Patch:
+        return read_without_filler(self._read, grid, (BLACK, WHITE))
+
+    def shows(self, places_lonlat: Floats) -> Bools:
+        """Whether there is imagery at each place, or very near it."""
+        level, shown = self.level, []
+        tile_of = lru_cache(1)(lambda tile: self._tile(level, tile))
+        for place in places_lonlat:
+            (column, x), (row, y) = map(divmod, level.pixel_at(place), level.size_px)
+            nearby = tuple(slice(max(0, at - NEARBY_PX), at + NEARBY_PX) for at in (y, x))
+            rgba = tile_of((column, row))
+            shown.append(rgba is not None and has_imagery(rgba[nearby]))
+        return np.array(shown, bool)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self.supply.close()
+
+    def _read(self, grid: Grid) -> Patch:
         self.prefetch(grid)
         level, tiles = self.level, list(self.level.tiles_under(grid))
         (left, top), (right, bottom), (width, height) = tiles[0], tiles[-1], level.size_px
@@ -141,7 +118,7 @@ class Tiled(Imagery):
             if download := self._downloads.get((column, row)):
                 download.result()
                 self._downloads.pop((column, row), None)
-            rgba = self.supply.get(level.address(level, (column, row)))
+            rgba = self._tile(level, (column, row))
             if rgba is not None:
                 if rgba.shape[:2] != (height, width):
                     rgba = np.asarray(Image.fromarray(rgba).resize((width, height)))
@@ -151,16 +128,22 @@ class Tiled(Imagery):
         mapping = Mapping.fit(grid, level.crs, level.to_world)
         return resample(source, mapping.within(left * width, top * height))
 
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        self.supply.close()
+    def _tile(self, level: Level, tile: Tile) -> Pixels | None:
+        return self.supply.get(level.address(level, tile)) if level.has(tile) else None
+
+    def _checksum(self, tile: Tile) -> int:
+        rgba = self._tile(self.level, tile)
+        return 0 if rgba is None else zlib.crc32(rgba.tobytes())
 
     def _download(self, supply: ServedTiles, tile: Tile) -> None:
         supply.download(self.level.address(self.level, tile))
 
-    def _choose_level(self, levels: Sequence[Level], pixel_m: float) -> Level:
+    def _sample(self, level: Level) -> list[Tile]:
+        return list(filter(level.has, dict.fromkeys(map(level.tile_at, self._places))))
+
+    def _choose_level(self, levels: Sequence[Level], wanted_m: float) -> Level:
         rejection = None
-        for level in self._in_order_of_merit(levels, pixel_m):
+        for level in self._in_order_of_merit(levels, wanted_m):
             try:
                 found = self._probe(level)
             except Rejected as error:
@@ -172,39 +155,28 @@ class Tiled(Imagery):
             size_px = found.shape[1], found.shape[0]
             if size_px != level.size_px:
                 return (
-                    self._choose_level([one.with_tile_size(size_px) for one in levels], pixel_m)
+                    self._choose_level([one.with_tile_size(size_px) for one in levels], wanted_m)
                     if size_px[0] > level.size_px[0]
                     else level.with_tile_size(size_px)
                 )
             return level
-        raise rejection or SidewalkMapperError(
-            f"{self.name} has no imagery here: every tile tried is missing or blank. Check the "
-            "area and the order of {x} and {y}, or give another --source."
+        raise rejection or Failed(
+            f"{self.name} has no imagery here: every tile tried is missing or blank",
+            "Check the area and the order of {x} and {y}, or give another --source.",
         )
 
-    def _in_order_of_merit(self, levels: Sequence[Level], pixel_m: float) -> list[Level]:
+    def _in_order_of_merit(self, levels: Sequence[Level], wanted_m: float) -> list[Level]:
         """The coarsest that is good enough, then a few finer ones, then the coarser ones."""
-        sized = sorted(((level.resolution_m(self._centre), at) for at, level in enumerate(levels)))
-        fine = [at for metres, at in sized if metres <= pixel_m * GOOD_ENOUGH][::-1]
-        coarse = [at for metres, at in sized if pixel_m * GOOD_ENOUGH < metres <= COARSEST_TRIED_M]
-        return [levels[at] for at in fine[: 1 + FINER_LEVELS_TRIED] + coarse]
+        sized = sorted((level.resolution_m(self._places[0]), at) for at, level in enumerate(levels))
+        fine = [at for metres, at in sized if metres <= wanted_m][::-1]
+        coarse = [at for metres, at in sized if wanted_m < metres <= COARSEST_TRIED_M]
+        return [levels[at] for at in fine[: 1 + FINER_LEVELS_TRIED] + coarse or [sized[0][1]]]
 
     def _probe(self, level: Level) -> Pixels | None:
-        """Any tile with imagery: from the middle of the area, or else from a lattice over it."""
-        middle = level.tile_at(self._centre)
-        found = self.supply.get(level.address(level, middle))
-        if found is not None:
-            return found
-        west, south, east, north = self.outline_lonlat.bounds
-        shares = (np.arange(PROBE_LATTICE) + 0.5) / PROBE_LATTICE
-        places = [
-            np.array([west + (east - west) * x, south + (north - south) * y])
-            for x in shares
-            for y in shares
-        ]
-        addresses = [
-            level.address(level, tile) for tile in sorted({*map(level.tile_at, places)} - {middle})
-        ]
-        return next(
-            (rgba for rgba in self._pool.map(self.supply.get, addresses) if rgba is not None), None
-        )
+        """Any tile of the sample that has imagery. The first alone settles it for most."""
+        sample = self._sample(level)
+        for tiles in (sample[:1], sample[1:]):
+            found = list(self._pool.map(lambda tile: self._tile(level, tile), tiles))
+            if (rgba := next((one for one in found if one is not None), None)) is not None:
+                return rgba
+        return None

@@ -284,7 +284,7 @@ def test_coarse_imagery_is_refused_unless_allowed(town, trace, tmp_path):
         town.bands[:, ::3, ::3],
         transform=north_up(town.grid.west, town.grid.north, 0.75),
     )
-    with pytest.raises(SidewalkMapperError, match=r"0\.75 m.*0\.5 m.*--allow-coarse"):
+    with pytest.raises(SidewalkMapperError, match=r"0\.75 m.*0\.7 m.*--allow-coarse"):
         trace(path)
     assert trace(path, allow_coarse=True).length_m > 0
 

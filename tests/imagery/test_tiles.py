@@ -16,6 +16,7 @@ import trustme
 from sidewalkmapper import SidewalkMapperError, download
 from sidewalkmapper.web import ATTEMPTS, CONNECTIONS
 from tests.support.server import Reply, Server
+from tests.support.services import error_in, look
 from tests.support.town import CRS, assert_same, command, encode, read_network, run_cli
 
 XYZ = "/{z}/{x}/{y}.png"
@@ -168,10 +169,13 @@ def test_a_failed_tile_is_an_error_and_the_next_run_continues(server, town, clea
         fetch()
     assert not list(tmp_path.iterdir())
     assert sum(request.numbers == [z, x, y] for request in server.requests) == ATTEMPTS
+    before = {request.path for request in server.requests if request.numbers != [z, x, y]}
     server.requests.clear()
     server.answer = lambda request: town.tile(*request.numbers)
     assert_same(fetch(), clean)
-    assert [request.numbers for request in server.requests] == [[z, x, y]]
+    # A few cached tiles are fetched again too, to see that the layer has not been flown again.
+    assert [z, x, y] in [request.numbers for request in server.requests]
+    assert len(before & {request.path for request in server.requests}) <= 4 < len(before)
 
 
 @pytest.mark.parametrize(
@@ -239,6 +243,34 @@ def test_a_key_appears_nowhere(tiles, town, trace, cache, caplog, tmp_path):
     assert not any(
         KEY.encode() in content for content in [trace.result.path.read_bytes(), *cached(cache)]
     )
+
+
+@pytest.mark.parametrize("option", ["source", "images"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        f"tiles.example/{KEY}{XYZ}",
+        f"tiles.example{XYZ}?key={KEY}",
+        f"tiles.example/{KEY}/ortho.tif",
+        f"tiles.example?key={KEY}",
+        f"me:{KEY}@tiles.example/wms",
+        f"https:/tiles.example/{KEY}{XYZ}",
+        f"htps://tiles.example/wms?key={KEY * 40}",
+        f"https://[{KEY}/wms",
+        f"type=xyz&url=https://tiles.example/%7Bz%7D/%7Bx%7D/%7By%7D?key%3D{KEY}",
+        f"type=xyz&url=https://tiles.example{XYZ}?key={KEY}",
+    ],
+)
+def test_a_mistyped_address_is_not_echoed_with_its_key(town, trace, typed, option):
+    with pytest.raises(SidewalkMapperError) as raised:
+        trace(typed, bbox=town.bbox) if option == "images" else trace(source=typed, bbox=town.bbox)
+    assert KEY not in str(raised.value)
+
+
+def test_spaces_round_an_address_are_ignored(tiles, town):
+    ground, patch = look(town.grid, source=f" {tiles.url}{XYZ}?key={KEY} ", bbox=town.bbox)
+    assert error_in(patch, town.scene.rgb) < 4
+    assert (ground.imagery.name, tiles.requests[0].query) == (tiles.url[7:], {"key": KEY})
 
 
 def test_two_runs_at_once_on_one_cache(tiles, town, clean, tmp_path):
