@@ -5,6 +5,7 @@ import mimetypes
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -81,6 +82,12 @@ def check_output(
 
 
 def _is_read_from(path: Path, source: Path) -> bool:
-    """A picture in a folder of sheets is one of the sheets."""
+    """A picture in a folder of sheets is one of them, unless it has no georeference, as ours."""
     is_picture = (mimetypes.guess_type(path)[0] or "").startswith("image/")
-    return path.samefile(source) or (is_picture and path.parent.samefile(source))
+    if not (is_picture and source.resolve() in path.resolve().parents):
+        return path.samefile(source)
+    import rasterio
+
+    with suppress(OSError), warnings.catch_warnings(action="ignore"), rasterio.open(path) as sheet:
+        return not sheet.transform.is_identity
+    return True

@@ -18,13 +18,17 @@ from sidewalkmapper.imagery.raster import GDAL_OPTIONS
 
 
 def write_cog(
-    path: Path, ground: Ground, pixel_m: float, progress: Callable[[int, int], None] | None
+    path: Path,
+    ground: Ground,
+    pixel_m: float,
+    progress: Callable[[int, int], None] | None,
+    overwrite: bool = False,
 ) -> float:
     """Lossless, on the tracer's own grid. Returns the share of the area that has no imagery."""
     imagery, grid = ground.imagery, Grid.over(ground.crs, ground.area.bounds, pixel_m)
     windows = plan_windows(ground.area, ground.crs, pixel_m)
     wanted_px = found_px = 0
-    with atomic(path) as draft, rasterio.Env(**GDAL_OPTIONS):
+    with atomic(path, overwrite) as draft, rasterio.Env(**GDAL_OPTIONS):
         # The COG driver only copies, so the pixels go to a plain tiled file first.
         plain = draft.with_name("plain-" + draft.name)
         with rasterio.open(

@@ -16,7 +16,7 @@ from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.geo.grid import project_outline, project_points
 
 BLOCK_PX = 512
-UNIT_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
+UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 SUFFIXES = (".tif", ".tiff", ".img", ".asc", ".vrt", ".dem", ".hgt", ".bil", ".flt", ".jp2", ".xyz")
 FEET = ("ft", "foot", "feet", "us survey foot", "us-ft", "ftus")
 # Beyond these, a value stands for nodata, whether or not the file says so.
@@ -80,14 +80,20 @@ def _open(path: Path, crs: str) -> Sheet | None:
             raise SidewalkMapperError(f"{path} has no CRS. Assign one, and save it again.")
         own = CRS(dataset.crs.to_wkt())
         flat = own.to_2d().to_wkt()
-        corners = [
-            dataset.transform * (x * dataset.width, y * dataset.height) for x, y in UNIT_SQUARE
-        ]
+        corners = UNIT_SQUARE * dataset.shape[::-1] @ _axes(dataset).T + _origin(dataset)
         outline = project_outline(shapely.Polygon(corners), flat, crs)
         if not np.isfinite(outline.bounds).all():
             outline = shapely.Point(0, -1e9).buffer(1)
         pixel_m2 = outline.area / (dataset.width * dataset.height)
         return Sheet(path, flat, _unit_m(own, dataset.units[0]), outline, pixel_m2)
+
+
+def _axes(dataset: Any) -> Floats:
+    return np.array(dataset.transform.column_vectors[:2]).T
+
+
+def _origin(dataset: Any) -> Floats:
+    return np.array(dataset.transform.column_vectors[2])
 
 
 def _unit_m(crs: CRS, band_unit: str | None) -> float:
@@ -105,7 +111,7 @@ def _sample(sheet: Sheet, xy: Floats) -> Floats:
     with rasterio.open(sheet.path) as dataset:
         size, pixels = (
             np.array([dataset.width, dataset.height]),
-            np.column_stack(~dataset.transform * tuple(xy.T)),
+            (xy - _origin(dataset)) @ np.linalg.inv(_axes(dataset)).T,
         )
         inside = np.flatnonzero(((pixels >= 0) & (pixels <= size)).all(axis=1))
         corner = np.floor(pixels - 0.5).clip(0, size - 2).astype(int)

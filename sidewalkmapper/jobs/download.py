@@ -42,11 +42,11 @@ def download(
     check_output(out, overwrite, [source, area])
     if out.suffix.lower() not in (".tif", ".tiff"):
         raise SidewalkMapperError(f"{out.name} will be a GeoTIFF. End its name in .tif.")
-    pixel_m = ModelFile.find("default").policy["pixel_m"]
+    pixel_m = ModelFile.find("default").pixel_m
     request = ImageryRequest(source=source, max_km2=max_km2, allow_coarse=allow_coarse)
     ground = open_ground(request, Where(bbox, bbox_crs, read_outline(area), place), pixel_m)
     with closing(ground.imagery) as imagery:
-        nodata_share = write_cog(out, ground, pixel_m, progress)
+        nodata_share = write_cog(out, ground, pixel_m, progress, overwrite)
     notes = ground.notes
     if nodata_share > 0.0005:
         notes += (

@@ -20,7 +20,10 @@ def qgis_plugin(out: str | Path = "sidewalkmapper_qgis.zip", *, overwrite: bool 
     if out.suffix.lower() != ".zip":
         raise SidewalkMapperError(f"{out.name} will be a zip. End its name in .zip.")
     about = (SOURCE / "metadata.txt").read_text("utf-8")
-    with atomic(out) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        atomic(out, overwrite) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         for file in sorted(SOURCE.glob("*.py")):
             archive.writestr(f"{FOLDER}/{file.name}", file.read_bytes())
         archive.writestr(f"{FOLDER}/metadata.txt", f"{about}version={version('sidewalkmapper')}\n")

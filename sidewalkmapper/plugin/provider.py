@@ -1,8 +1,9 @@
-"""Adds our algorithm to the Processing toolbox, and our setting to its options."""
+"""Adds our algorithms to the Processing toolbox, and our setting to its options."""
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 
+from .export import Export
 from .running import PYTHON_SETTING
 from .trace import Trace
 
@@ -29,6 +30,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         self.addAlgorithm(Trace())
+        self.addAlgorithm(Export())
 
 
 class Plugin:

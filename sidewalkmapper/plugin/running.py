@@ -12,7 +12,7 @@ from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 PYTHON_SETTING = "SIDEWALKMAPPER_PYTHON"
-PROGRESS = re.compile(r"\w+: (\d+)/(\d+)")
+PROGRESS = re.compile(r"\w+: (\d+)/(\d+)(?:, .* left)?")
 # QGIS points these at its own Python, GDAL and PROJ, which are not the ones that we run on.
 QGIS_ONLY = ("PYTHON", "PROJ_LIB", "PROJ_DATA", "GDAL_DATA", "GDAL_DRIVER_PATH")
 CANCEL_CHECK_S = 0.2

@@ -17,6 +17,7 @@ from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
+from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.tracer import load_tracer
@@ -48,7 +49,8 @@ class Order(WorkerPlugin):
             return self.job
 
     def _make_job(self, address: str) -> WindowJob:
-        device = own_device(self.device, address, self.addresses, torch.cuda.device_count())
+        gpus = torch.cuda.device_count() * (choose_device(self.device).type == "cuda")
+        device = own_device(self.device, address, self.addresses, gpus)
         with tempfile.TemporaryDirectory() as folder:
             (Path(folder) / "model").write_bytes(self.model)
             tracer = load_tracer(Path(folder) / "model", self.settings, device)

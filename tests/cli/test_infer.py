@@ -155,9 +155,17 @@ def test_an_input_is_never_the_output(town, trace, tmp_path):
     area = write_shapes(tmp_path / "out.gpkg", [town.grid.box])
     with pytest.raises(SidewalkMapperError, match="also an input"):
         trace(town.image, area=area)
-    Image.fromarray(town.scene.rgb).save(tmp_path / "photo.png")
+    (tmp_path / "sheets/north").mkdir(parents=True)
+    sheet = town.save(tmp_path / "sheets/north/photo.png", driver="PNG")
     with pytest.raises(SidewalkMapperError, match="also an input"):
-        trace(tmp_path, preview=tmp_path / "photo.png")
+        infer(tmp_path / "sheets", tmp_path / "a.gpkg", preview=sheet, overwrite=True)
+    for _ in range(2):
+        infer(
+            tmp_path / "sheets",
+            tmp_path / "a.gpkg",
+            preview=tmp_path / "sheets/map.png",
+            overwrite=True,
+        )
 
 
 def test_overwriting_keeps_the_users_other_layers(town, clean, trace, tmp_path):

@@ -65,6 +65,7 @@ def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(
     assert_same(from_file, clean.clipped(town.grid.box - motorway.buffer(7)))
 
     monkeypatch.setenv("SIDEWALKMAPPER_OVERPASS_URL", server.url)
+    monkeypatch.setattr("sidewalkmapper.osm.OVERPASS_PAUSE_S", 0)
     as_json = {"Content-Type": "application/json"}
     gave_up = json.dumps({"elements": [], "remark": "runtime error: Query timed out"}).encode()
     for reply, message in (

@@ -27,7 +27,7 @@ def dem(path, ground=plane, crs=CRS, unit_m=1.0, size_px=150, box=(-25, -25, 125
         *transform_bounds(CRS, flat, *np.add(box, [WEST, SOUTH] * 2)), size_px, size_px
     )
     rows, columns = np.mgrid[:size_px, :size_px] + 0.5
-    x, y = Transformer.from_crs(flat, CRS, always_xy=True).transform(*(transform * (columns, rows)))
+    x, y = Transformer.from_crs(flat, CRS, always_xy=True).transform(*(transform @ (columns, rows)))
     heights = (ground(x - WEST, y - SOUTH) / unit_m).astype("float32")
     return write_raster(path, heights[None], crs=crs, transform=transform, **profile)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -23,6 +24,7 @@ from tests.support.town import (
     assert_same,
     north_up,
     read_network,
+    write_raster,
     write_shapes,
 )
 
@@ -43,7 +45,17 @@ def test_every_layer_opens_styled(qgis, town, tmp_path):
     street = shapely.LineString(town.grid.to_world(np.array([[0, 80], [160, 80]])))
     roads = write_shapes(tmp_path / "roads.gpkg", [street])
     out = infer(town.save(tmp_path / "in.tif", bands, nodata=0), tmp_path / "o.gpkg", roads=roads)
-    names = ["review", "nodes", "edges", "streets", "nodata"]
+    names = [
+        "review",
+        "nodes",
+        "edges",
+        "gaps",
+        "streets",
+        "nodata",
+        "coverage",
+        "sight",
+        "as_written",
+    ]
     renderers = qgis.script("render.py", tmp_path / "map.png", out.path, "-", *names)
     assert list(renderers) == names
     assert "singleSymbol" not in renderers.values()
@@ -72,6 +84,50 @@ def test_a_doubtful_edge_is_fainter_and_the_users_own_style_survives(qgis, tmp_p
     assert renderers == {"edges": "categorizedSymbol", "review": "RuleRenderer"}
 
 
+def test_the_styles_sort_edges_by_what_was_measured_and_the_forms_are_there(qgis, tmp_path):
+    lines = [shapely.LineString([(5e5, 4e6 + y), (5e5 + 90, 4e6 + y)]) for y in (0, 40, 80)]
+    values = {
+        "width_m": [1.0, 2.5, None],
+        "markings": [None, "no", "yes"],
+        "incline": [-0.1, None, 0.01],
+    }
+    out = convert(write_shapes(tmp_path / "in.gpkg", lines, **values), tmp_path / "out.gpkg").path
+    seen = qgis.script("looks.py", out)
+    assert seen["Width"] == ["Under 1.2 m", "2 m or more", "Not known"]
+    assert seen["Markings"] == ["other", "no", "yes"]
+    assert seen["Slope"] == ["8.3% or more", "Not known", "Under 5.0%"]
+    assert (seen["kerb"][0], seen["kerb"][1][:4]) == (
+        "ValueMap",
+        ["flush", "lowered", "raised", "rolled"],
+    )
+    assert seen["done"][0] == "CheckBox"
+
+
+def test_the_plugin_exports_a_corrected_network_with_every_input(qgis, town, clean, tmp_path):
+    edited = shutil.copy(town.folder / "clean.gpkg", tmp_path / "edited.gpkg")
+    edges = geopandas.read_file(edited, layer="edges")
+    gone = edges[edges.kind == "sidewalk"].length_m.idxmax()
+    edges.drop(gone).to_file(edited, layer="edges")
+    roads = town.scene.roads.moved(town.grid.to_world(town.scene.roads.xy))
+    heights = np.tile(np.arange(200, dtype="float32") / 20, (1, 200, 1))
+    place = north_up(town.grid.west - 20, town.grid.north + 20, 1)
+    qgis.algorithm(
+        "sidewalkmapper:export",
+        INPUT=f"{edited}|layername=edges",
+        ROADS=write_shapes(tmp_path / "roads.gpkg", roads.chain_lines(roads.chains())),
+        DESTINATIONS=write_shapes(tmp_path / "stops.gpkg", [edges.centroid[gone]]),
+        DEM=write_raster(tmp_path / "dem.tif", heights, crs=CRS, transform=place),
+        OUTPUT=tmp_path / "out.gpkg",
+    )
+    found = {
+        n: geopandas.read_file(tmp_path / "out.gpkg", layer=n)
+        for n in ("edges", "rejected", "gaps")
+    }
+    assert found["rejected"].edge_id.tolist() == [edges.id[gone]]
+    assert found["gaps"].geometry[0].distance(edges.geometry[gone]) < 2
+    assert found["edges"].steepest.max() == pytest.approx(0.05, abs=0.002)
+
+
 def test_qgis_routes_round_a_block_and_over_a_crossing(qgis, town, clean, tmp_path):
     """Between two far corners of the town, as the truth routes."""
     truth = town.truth
@@ -88,9 +144,9 @@ def test_qgis_routes_round_a_block_and_over_a_crossing(qgis, town, clean, tmp_pa
         OUTPUT=tmp_path / "route.gpkg",
     )
     route = geopandas.read_file(tmp_path / "route.gpkg").geometry[0]
-    assert route.length == pytest.approx(dijkstra(truth.both_ways, indices=start)[end], rel=0.1)
+    assert route.length == pytest.approx(dijkstra(truth.ways.matrix(), indices=start)[end], rel=0.1)
     assert route.length > 1.1 * np.hypot(*(truth.xy[start] - truth.xy[end]))
-    assert clean.keep(clean.kind == CROSSING).clipped(route.buffer(0.01)).length_m > 5
+    assert clean.keep(clean["kind"] == CROSSING).clipped(route.buffer(0.01)).length_m > 5
 
 
 def test_the_plugin_runs_through_qgis_process_and_names_stay_text(qgis, town, clean, tmp_path):
@@ -134,7 +190,11 @@ def test_the_plugin_traces_an_extent_of_tiles_and_loads_the_result(
     }
     seen = qgis.script("dialog.py", json.dumps(parameters))
     assert seen["ok"], seen["log"]
-    assert seen["loaded"] == {"Paths": "categorizedSymbol", "To review": "categorizedSymbol"}
+    assert seen["loaded"] == {
+        "Paths": "categorizedSymbol",
+        "Nodes and kerbs": "RuleRenderer",
+        "To review": "categorizedSymbol",
+    }
     assert seen["progress"][-1] == 100
     assert not seen["has_torch"]
     assert "s3cret" not in json.dumps(seen)
