@@ -9,12 +9,11 @@ import shapely
 
 from sidewalkmapper.geo.grid import Grid
 
-WINDOW_M = 320.0
-MARGIN_M = 32.0
-# A multiple of the encoder's stride and of the seeds' spacing, so that overlapping windows encode
-# a pixel alike and start their walkers at the same places.
-SNAP_PX = 128
-PREFETCHED_WINDOWS = 12
+WINDOW_M = 480.0
+MARGIN_M = 20.0
+# The encoder's stride, so that overlapping windows encode a pixel alike.
+SNAP_PX = 32
+PREFETCHED_WINDOWS = 6
 
 
 @dataclass(frozen=True)

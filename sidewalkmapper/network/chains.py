@@ -21,12 +21,13 @@ class Chains:
         """Each vertex that is not a node has two segments, and each ring has a node."""
         # Segment s is walked one way as step 2s, and the other way as step 2s + 1.
         tail = pairs.ravel()
-        steps = np.arange(len(tail))
+        steps = np.arange(len(tail), dtype=np.int32)
         inner = steps[~is_node[tail]]
         one, other = inner[np.argsort(tail[inner], kind="stable")].reshape(-1, 2).T
         first = steps.copy()
         first[one], first[other] = other ^ 1, one ^ 1
-        rank = (first != steps).astype(np.int64)
+        del inner, one, other
+        rank = (first != steps).astype(np.int32)
         # Each round doubles how far back a step looks, until it sees the first of its chain.
         while (further := rank[first]).any():
             rank, first = rank + further, first[first]
@@ -46,7 +47,7 @@ class Chains:
 
     @cached_property
     def of_segment(self) -> Ints:
-        chain = np.empty(len(self.segments), np.int64)
+        chain = np.empty(len(self.segments), np.int32)
         chain[self.segments] = np.repeat(np.arange(len(self)), self.sizes)
         return chain
 

@@ -1,6 +1,7 @@
 """The steps that every network goes through before it is written."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import shapely
 from geopandas import GeoDataFrame
@@ -33,4 +34,6 @@ def finish(
         network = with_gaps(survey(network, stations), stations)
     if heights_m:
         network = with_slopes(network, heights_m)
-    return review(identify(network), undrawn)
+    network = review(identify(network), undrawn)
+    # A copy, without the arrays that were worked out on the way, leaves more room for writing.
+    return replace(network)

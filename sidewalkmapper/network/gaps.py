@@ -88,7 +88,7 @@ def _crossings(network: Network, stations: Stations, offsets_m: Floats) -> panda
     # A short street needs one crossing, and not one at each end.
     arm = 2 * row + end * (street_m[row] > 2 * ARM_M)
     walkable = network.graph.keep(~tags.is_closed(network.edges)[network.graph["edge"]])
-    over = np.flatnonzero(on_arm)[walkable.touching(pieces.ends[on_arm], "intersects")[0]]
+    over = np.flatnonzero(on_arm)[walkable.touching(pieces.ends[on_arm])[0]]
     fits = on_arm & ~np.isin(arm, arm[over]) & ~stations.at_junction
     fits &= (stations.found & stations.seen).all(axis=1)
     at = np.flatnonzero(fits)[best_of_each(arm[fits], out_m[fits])]
@@ -139,4 +139,4 @@ def _links(whole: Graph, tips: np.ndarray, streets: Graph) -> np.ndarray:
     near = KDTree(whole.xy).query(whole.xy[tips], LINKS, distance_upper_bound=LINK_M)[1]
     tip, rank = np.nonzero((near < len(whole.xy)) & (near != tips[:, None]))
     links = np.column_stack([tips[tip], near[tip, rank]])
-    return np.delete(links, streets.touching(whole.xy[links], "intersects")[0], axis=0)
+    return np.delete(links, streets.touching(whole.xy[links])[0], axis=0)

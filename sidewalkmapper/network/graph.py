@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from sidewalkmapper.network.chains import Chains
 from sidewalkmapper.network.ways import Ways
 
 SAME_PLACE_M = 1e-6
-BAND_M = 1000.0
+BAND_M = 500.0
 NO_VALUES = np.empty(0, int)
 
 
@@ -33,7 +33,9 @@ def is_among(xy: Floats, others: Floats) -> Bools:
 
 def groups(count: int, pairs: Ints) -> Ints:
     """The connected group of each of `count` things, given which pairs are linked."""
-    links = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape=(count, count))
+    links = coo_array(
+        (np.ones(len(pairs), bool), tuple(pairs.reshape(-1, 2).T)), shape=(count, count)
+    )
     return connected_components(links, directed=False)[1]
 
 
@@ -101,7 +103,9 @@ class Graph:
         offsets = np.cumsum([0, *(len(graph.xy) for graph in graphs)])
         return cls(
             np.concatenate([graph.xy for graph in graphs]),
-            np.concatenate([g.segments + at for g, at in zip(graphs, offsets, strict=False)]),
+            np.concatenate(
+                [g.segments + at for g, at in zip(graphs, offsets.tolist(), strict=False)]
+            ),
             {name: np.concatenate([g[name] for g in graphs]) for name in graphs[0].columns},
         )
 
@@ -133,6 +137,9 @@ class Graph:
 
     @cached_property
     def lengths_m(self) -> Floats:
+        """A segment that stands for a winding line has that line's as its `length_m`."""
+        if "length_m" in self.columns:
+            return self.columns["length_m"]
         return np.hypot(*(self.xy[self.segments[:, 1]] - self.xy[self.segments[:, 0]]).T)
 
     @cached_property
@@ -161,23 +168,39 @@ class Graph:
     def ways(self) -> Ways:
         return Ways(self.segments, self.lengths_m, len(self.xy))
 
-    def touching(self, places: Floats, predicate: str = "dwithin", within_m: float = 0) -> Ints:
-        """Pairs of a place and a segment. `places` are points, or the two ends of segments.
+    def touching(self, places: Floats, within_m: float = 0) -> Ints:
+        """Pairs of a place and a segment. `places` are points, or the two ends of segments."""
+        found = []
+        for place, segment in self.near_pairs(places, within_m):
+            if places.ndim == 2:
+                is_near = self.locate(segment, places[place])[1] <= within_m
+            else:
+                lines = shapely.linestrings([places[place], self.xy[self.segments[segment]]])
+                is_near = shapely.dwithin(*lines, within_m)
+            found.append(np.stack([place[is_near], segment[is_near]]))
+        return np.concatenate(found, axis=1)
+
+    def near_pairs(self, places: Any, within_m: float = 0) -> Iterator[Ints]:
+        """As `touching`, by their boxes alone. Whole numbers in `places` are vertices.
 
         A band at a time, since all of a city's segments as shapely's objects take gigabytes.
         """
-        is_point, found = places.ndim == 2, [np.empty((2, 0), np.int64)]
-        place_y = places.reshape(len(places), 1 if is_point else 2, 2)[..., 1]
-        band, (low, high) = place_y[:, 0] // BAND_M, np.sort(self.xy[self.segments, 1], axis=1).T
+        yield np.empty((2, 0), np.int64)
+        is_own, y = places.dtype.kind == "i", self.xy[:, 1]
+        band = (
+            y[places[:, 0]]
+            if is_own
+            else places.reshape(len(places), -1 if len(places) else 2)[:, 1]
+        ) // BAND_M
+        low, high = (pick(*y[self.segments.T]) for pick in (np.minimum, np.maximum))
         for one in np.unique(band):
             asked = np.flatnonzero(band == one)
-            south, north = place_y[asked].min() - within_m, place_y[asked].max() + within_m
-            own = np.flatnonzero((high >= south) & (low <= north))
+            ends = self.xy[places[asked]] if is_own else places[asked].reshape(len(asked), -1, 2)
+            least, most = ends.min(axis=1) - within_m, ends.max(axis=1) + within_m
+            own = np.flatnonzero((high >= least[:, 1].min()) & (low <= most[:, 1].max()))
             tree = shapely.STRtree(shapely.linestrings(self.xy[self.segments[own]]))
-            shapes = (shapely.points if is_point else shapely.linestrings)(places[asked])
-            place, segment = tree.query(shapes, predicate, within_m)
-            found.append(np.stack([asked[place], own[segment]]))
-        return np.concatenate(found, axis=1)
+            place, segment = tree.query(shapely.linestrings(np.stack([least, most], axis=1)))
+            yield np.stack([asked[place], own[segment]])
 
     def locate(self, segment: Ints, xy: Floats) -> tuple[Floats, Floats]:
         """For each point, the nearest fraction of its segment, and how far off it is."""
@@ -190,7 +213,8 @@ class Graph:
         """The wanted segments, by a mask or by number, and only the vertices that they use."""
         segments, is_used = self.segments[wanted], np.zeros(len(self.xy), bool)
         is_used[segments] = True
-        return Graph(self.xy[is_used], (np.cumsum(is_used) - 1)[segments], self.values_at(wanted))
+        renumbered = np.cumsum(is_used, dtype=np.int32) - 1
+        return Graph(self.xy[is_used], renumbered[segments], self.values_at(wanted))
 
     def merged(self, into: Ints) -> Graph:
         """Replace each vertex by `into[vertex]`, dropping empty and repeated segments."""
@@ -200,7 +224,7 @@ class Graph:
     def distinct_segments(self) -> Ints:
         """Those that have two ends, and are the first between them."""
         low, high = np.minimum(*self.segments.T), np.maximum(*self.segments.T)
-        first = np.sort(np.unique(low * len(self.xy) + high, return_index=True)[1])
+        first = np.sort(np.unique(low * np.int64(len(self.xy)) + high, return_index=True)[1])
         return first[low[first] != high[first]]
 
     def welded(self) -> Graph:

@@ -1,8 +1,10 @@
 """Makes lines that touch on the ground share a vertex."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
 from sidewalkmapper.arrays import Bools, Floats, Ints
@@ -33,9 +35,9 @@ def nearest_foreign(
 ) -> tuple[Ints, Ints, Floats]:
     """The tips near a segment that is over `walk_m` away on foot, the nearest, and where on it."""
     tip, segment, fraction, gap_m = contacts(graph, tips, within_m)
-    trails = {at: graph.ways.reach(at, walk_m) for at in set(tip.tolist())}
-    pairs = zip(tip.tolist(), graph.segments[segment].tolist(), strict=True)
-    is_foreign = np.array([trails[at].isdisjoint(ends) for at, ends in pairs], bool)
+    trail = lru_cache(1)(lambda at: graph.ways.reach(at, walk_m))
+    pairs = zip(tip.tolist(), *graph.segments[segment].T.tolist(), strict=True)
+    is_foreign = np.array([trail(at).isdisjoint(ends) for at, *ends in pairs], bool)
     wanted = np.flatnonzero(is_foreign & (may_meet(tip, segment, fraction) if may_meet else True))
     nearest = wanted[best_of_each(tip[wanted], gap_m[wanted])]
     return tip[nearest], segment[nearest], fraction[nearest]
@@ -43,16 +45,27 @@ def nearest_foreign(
 
 def crossings(graph: Graph) -> tuple[Ints, Floats]:
     """The two segments of each pair that cross with no vertex there, and the fraction of each."""
-    pairs = graph.touching(graph.xy[graph.segments], "crosses")
-    pairs = pairs[:, pairs[0] < pairs[1]]
-    (start, other_start), (end, other_end) = graph.xy[graph.segments[pairs].transpose(2, 0, 1)]
-    step, other, apart = (
-        xy @ [1, 1j] for xy in (end - start, other_end - other_start, other_start - start)
+    # GEOS is exact and slow, so it is asked only about the pairs that arithmetic cannot rule out.
+    pairs = np.concatenate(
+        [_may_cross(graph, some) for some in graph.near_pairs(graph.segments)], axis=1
     )
-    turn = (step.conj() * other).imag
+    pairs = pairs[:, shapely.crosses(*shapely.linestrings(graph.xy[graph.segments[pairs]]))]
+    return pairs, _meeting(graph, pairs).clip(0, 1)
+
+
+def _may_cross(graph: Graph, pairs: Ints) -> Ints:
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    one, other = graph.xy[graph.segments[pairs]] @ [1, 1j]
+    pairs = pairs[:, (one[:, :, None] != other[:, None]).all(axis=(1, 2))]
+    return pairs[:, (np.abs(_meeting(graph, pairs) - 0.5) < 0.501).all(axis=0)]
+
+
+def _meeting(graph: Graph, pairs: Ints) -> Floats:
+    """The fraction along each of two segments at which their lines meet."""
+    (start, end), (other_start, other_end) = (graph.xy[graph.segments[pairs]] @ [1, 1j]).mT
+    step, other, apart = end - start, other_end - other_start, (other_start - start).conj()
     with np.errstate(all="ignore"):
-        fractions = np.stack([(apart.conj() * other).imag, (apart.conj() * step).imag]) / turn
-    return pairs[:, turn != 0], fractions[:, turn != 0].clip(0, 1)
+        return np.stack([(apart * other).imag, (apart * step).imag]) / (step.conj() * other).imag
 
 
 def node_crossings(graph: Graph) -> Graph:

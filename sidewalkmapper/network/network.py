@@ -40,6 +40,7 @@ class Network:
         is_bridge = graph.columns.get("bridge", False)
         chains = graph.having(sort=2 * graph["kind"] + is_bridge).chains(by="sort")
         columns: Any = {"confidence": np.ones(len(chains))} | graph.pooled(chains.of_segment)
+        columns |= {k: v.astype(np.float32) for k, v in columns.items() if v.dtype == np.float16}
         if np.any(is_bridge := columns.pop("bridge", False)):
             columns["bridge"] = pandas.Series("yes", range(len(chains))).where(is_bridge).array
         columns["kind"] = pandas.array(KINDS, "str").take(
@@ -73,10 +74,10 @@ class Network:
         xy, last = shapely.get_coordinates(self.lines), np.cumsum(sizes) - 1
         is_inner = np.ones(len(xy), bool)
         is_inner[last] = is_inner[last - sizes + 1] = False
-        vertex = np.cumsum(is_inner) + len(node_xyz) - 1
+        vertex = np.cumsum(is_inner, dtype=np.int32) + len(node_xyz) - 1
         vertex[last - sizes + 1], vertex[last] = ends.T
         pairs = np.column_stack([np.delete(vertex, last), np.delete(vertex, last - sizes + 1)])
-        edge = np.repeat(np.arange(len(sizes)), sizes - 1)
+        edge = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes - 1)
         return Graph(np.concatenate([node_xyz[:, :2], xy[is_inner]]), pairs, {"edge": edge})
 
     @cached_property

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Floats
+from sidewalkmapper.arrays import Floats, Ints
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import node_crossings
@@ -24,17 +24,33 @@ def prune(
         chain = graph.chains().of_segment
         near = graph.touching(vouched, within_m=thresholds.SPACING_M)[1]
         confidence = np.where(np.isin(chain, chain[near]), 1, confidence)
-    judged = {"confidence": confidence, "crossing": graph["crossing"]}
-    stays = np.zeros(len(graph.segments), bool)
-    numbered = Graph(graph.xy, graph.segments, judged | {"index": np.arange(len(stays))})
-    stays[_without_doubtful(numbered, is_at_rim)["index"]] = True
-    del numbered
+    links, link = _links(graph, confidence)
+    stays = np.zeros(len(links.segments), bool)
+    stays[_without_doubtful(links, is_at_rim)["link"]] = True
+    stays = stays[link]
+    del links, link, confidence
     undrawn = graph.keep(~stays)
-    graph = label_kinds(tidy.merge_close_junctions(graph.keep(stays)))
+    graph = graph.keep(stays)
+    graph = tidy.merge_close_junctions(graph)
+    graph = label_kinds(graph)
     is_crossing = graph["kind"] == CROSSING
     within_m = np.where(is_crossing, thresholds.STRAIGHT_CROSSING_M, thresholds.SIMPLIFY_M)
     graph = tidy.simplify(graph, "kind", within_m)
     return node_crossings(graph), undrawn.without(*KINDS)
+
+
+def _links(graph: Graph, confidence: Floats) -> tuple[Graph, Ints]:
+    """A segment for each stretch that stays or goes whole, and the stretch of each segment."""
+    lines = Graph(graph.xy, graph.segments, {"is_faint": confidence < thresholds.LEAST_TIP})
+    chains = lines.chains(by="is_faint")
+    link = chains.of_segment
+    columns = {
+        "length_m": np.bincount(link, lines.lengths_m),
+        "confidence": lines.mean_by(link, confidence).astype(np.float32),
+        "crossing": lines.mean_by(link, graph["crossing"] > 0.5).astype(np.float32),
+        "link": np.arange(len(chains), dtype=np.int32),
+    }
+    return Graph(graph.xy, chains.ends, columns).keep(slice(None)), link
 
 
 def at_least(graph: Graph, confidence: float) -> Graph:
@@ -47,7 +63,7 @@ def at_least(graph: Graph, confidence: float) -> Graph:
 
 def _without_doubtful(graph: Graph, is_at_rim: IsAnchored) -> Graph:
     table = ChainTable(graph)
-    is_crossing = graph.mean_by(table.of_segment, graph["crossing"] > 0.5) > 0.4
+    is_crossing = graph.mean_by(table.of_segment, graph["crossing"]) > 0.4
     least = np.where(is_crossing, thresholds.LEAST_CROSSING, thresholds.LEAST_ANYWHERE)
     graph = table.without(table.confidence < least)
     del table
@@ -89,7 +105,7 @@ def label_kinds(graph: Graph) -> Graph:
     is_odd = kind != kind[chains.first_segments][chains.of_segment]
     for chain in np.unique(chains.of_segment[is_odd]):
         segments = chains.segments_of(chain)
-        costs = -np.log(chance[segments] + 0.02) * graph.lengths_m[segments, None]
+        costs = -np.log(chance[segments].astype(float) + 0.02) * graph.lengths_m[segments, None]
         kind[segments] = _cheapest_labels(costs.tolist(), thresholds.KIND_SWITCH_M)
     return graph.having(kind=kind).without(*KINDS)
 

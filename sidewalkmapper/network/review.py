@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tags
 from sidewalkmapper.network.doubts import Doubts, places, undrawn_places
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.graph import Graph, best_of_each
 from sidewalkmapper.network.network import Network, carried, same_rows
 from sidewalkmapper.network.trips import traffic
 
@@ -72,7 +72,8 @@ def _is_apart(doubts: pandas.DataFrame, done: GeoDataFrame) -> Bools:
         for some in (done, done[done["issue"] == "gone"])
     )
     is_kept = np.where(is_gone, to_done_gone_m > SETTLED_M, to_done_m > SAME_PLACE_M)
-    for first, second in sorted(KDTree(xy).query_pairs(SAME_PLACE_M)):
+    pairs = KDTree(xy).query_pairs(SAME_PLACE_M, output_type="ndarray")
+    for first, second in pairs[np.argsort(pairs[:, 0])]:
         is_kept[second] &= is_gone[second] or not is_kept[first]
     return is_kept
 
@@ -83,5 +84,7 @@ def _trips_at(network: Network, xy: Floats) -> np.ndarray:
         return np.ones(len(xy), int)
     (ends, node_xyz), graph = network.junctions, network.graph
     trips = traffic(ends, network.edges["length_m"].to_numpy(float) + 1e-3, node_xyz[:, :2])
-    nearest = KDTree(graph.middles).query(xy)[1]
-    return np.rint(trips[graph["edge"][nearest]]).astype(int) + 1
+    place, segment = graph.touching(xy, SAME_PLACE_M)
+    nearest, found = best_of_each(place, graph.locate(segment, xy[place])[1]), np.ones(len(xy), int)
+    found[place[nearest]] += np.rint(trips[graph["edge"][segment[nearest]]]).astype(int)
+    return found

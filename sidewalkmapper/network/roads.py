@@ -35,6 +35,8 @@ def road_graph(table: Any) -> Graph:
 def off_motorways(graph: Graph, roads: Graph) -> Graph:
     """Take out whatever is on a motorway, unless it is on a bridge over it or passes under it."""
     is_motorway, is_bridge = roads["is_motorway"] > 0, roads["is_bridge"] > 0
+    if not is_motorway.any():
+        return graph
     graph, near = _pieces_near(
         graph, roads.keep(is_motorway & ~is_bridge), thresholds.MOTORWAY_HALF_WIDTH_M
     )

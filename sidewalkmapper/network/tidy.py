@@ -52,6 +52,7 @@ def merge_close_junctions(graph: Graph) -> Graph:
     merging = short[table.of_segment]
     middles = graph.xy[table.ends].mean(axis=1)
     xy[graph.segments[merging]] = middles[table.of_segment[merging], None]
+    del table
     return merge_pairs(graph.moved(xy), graph.segments[merging])
 
 
@@ -86,6 +87,7 @@ def drop_stubs(
         if not dropped.any():
             return graph
         graph = table.without(dropped)
+        del table
 
 
 def simplify(
@@ -107,7 +109,8 @@ def simplify(
     while len(undecided):
         kept = np.flatnonzero(is_kept)
         span = np.searchsorted(kept, undecided)
-        off_m = project_on(xy[undecided], xy[kept[span - 1]], xy[kept[span]])[1]
+        triples = np.array_split([undecided, kept[span - 1], kept[span]], 1 + len(span) // 10**5, 1)
+        off_m = np.concatenate([project_on(*xy[some])[1] for some in triples])
         starts = np.flatnonzero(np.diff(span, prepend=-1))
         worst_m = np.repeat(np.maximum.reduceat(off_m, starts), np.diff(starts, append=len(span)))
         is_bent = worst_m > allowed_m[undecided]

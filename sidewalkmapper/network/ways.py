@@ -34,8 +34,9 @@ class Ways:
 
     def __init__(self, links: Ints, metres: Floats, vertices: int) -> None:
         tails = links.ravel()
-        order = np.argsort(tails, kind="stable")
+        order = np.argsort(tails, kind="stable").astype(np.int32)
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=vertices))])
+        self.starts = self.starts.astype(np.int32)
         self.others, self.link, self.metres = tails[order ^ 1], order // 2, metres
 
     def neighbours(self, vertex: int) -> list[int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from safetensors.torch import load, save
 from torch import Tensor
@@ -31,10 +30,6 @@ class Checkpoint:
 
 
 def build_policy(config: PolicyConfig, pretrained: bool = False) -> Policy:
-    if not timm.is_model(config.backbone):
-        raise SidewalkMapperError(
-            f"timm has no backbone {config.backbone!r}. Use a name such as resnet18.a1_in1k."
-        )
     try:
         policy: Any = (FastPolicy if config.kind == "fast" else CropPolicy)(config, pretrained)
     except (OSError, RuntimeError) as error:

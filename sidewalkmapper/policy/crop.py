@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 import numpy as np
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,7 +11,7 @@ from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
-from sidewalkmapper.policy.encoder import add_channel, normalise
+from sidewalkmapper.policy.encoder import add_channel, normalise, timm_model
 
 LINE_HALF_WIDTH_M = 0.5
 DOT_RADIUS_M = 1.0
@@ -25,7 +24,7 @@ class CropPolicy(Policy):
 
     def __init__(self, config: PolicyConfig, pretrained: bool = False) -> None:
         super().__init__(config)
-        self.backbone = timm.create_model(config.backbone, pretrained=pretrained, num_classes=0)
+        self.backbone = timm_model(config.backbone, pretrained=pretrained, num_classes=0)
         # Transformers take only the size that they were trained at.
         about: Any = self.backbone.pretrained_cfg
         size_px = about["input_size"][-1] if about.get("fixed_input_size") else config.crop_px

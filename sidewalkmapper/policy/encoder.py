@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +10,7 @@ from torch.nn import functional
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.network.kinds import KINDS
 from sidewalkmapper.policy.config import PolicyConfig
+from sidewalkmapper.policy.convnext import SIZES, ChannelNorm, ConvNeXt
 
 HEADINGS = 6
 # At this scale, hardswish(s * x) / s is within 0.08 of GELU.
@@ -55,7 +55,7 @@ def add_channel(backbone: Any) -> None:
 def _replace_gelu(backbone: nn.Module) -> None:
     """On a CPU, GELU is a quarter of the encoder's time, and hardswish a third of that."""
     for layer in backbone.modules():
-        if isinstance(layer, timm.layers.Mlp):
+        if type(layer).__name__ == "Mlp":
             mlp: Any = layer
             mlp.act = nn.Hardswish(inplace=True)
             mlp.fc1.weight *= GELU_SCALE
@@ -63,37 +63,54 @@ def _replace_gelu(backbone: nn.Module) -> None:
             mlp.fc2.weight /= GELU_SCALE
 
 
+def timm_model(name: str, **options: Any) -> Any:
+    import timm
+
+    if not timm.is_model(name):
+        raise SidewalkMapperError(
+            f"timm has no backbone {name!r}. Use a name such as resnet18.a1_in1k."
+        )
+    return timm.create_model(name, **options)
+
+
+def _backbone(config: PolicyConfig, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """Its stages from stride 4 down, and the channels of each."""
+    name, stages = config.backbone, config.stages
+    if (size := name.partition(".")[0]) in SIZES:
+        own = ConvNeXt(size, stages)
+        if pretrained:
+            theirs = timm_model(
+                name, pretrained=True, features_only=True, out_indices=[*range(stages)]
+            )
+            own.load_state_dict(theirs.state_dict())
+        return own, own.channels
+    with torch.device("meta"):
+        outline = timm_model(name, features_only=True)
+    strides = outline.feature_info.reduction()
+    first = strides.index(4) if 4 in strides else len(strides)
+    if first + stages > len(strides) or outline.pretrained_cfg.get("fixed_input_size"):
+        raise SidewalkMapperError(
+            f"The fast policy needs a convolutional backbone, which {name} is not. "
+            "Add --preset paper to train the paper's policy on it."
+        )
+    levels = tuple(range(first, first + stages))
+    model = timm_model(name, pretrained=pretrained, features_only=True, out_indices=levels)
+    return model, model.feature_info.channels()
+
+
 class Encoder(nn.Module):
-    """A timm backbone from stride 4 down, and a top-down decoder back to stride 4."""
+    """A backbone from stride 4 down, and a top-down decoder back to stride 4."""
 
     def __init__(self, config: PolicyConfig, pretrained: bool) -> None:
         super().__init__()
-        backbone, stages = config.backbone, config.stages
-        with torch.device("meta"):
-            outline: Any = timm.create_model(backbone, features_only=True)
-        strides = outline.feature_info.reduction()
-        first = strides.index(4) if 4 in strides else len(strides)
-        if first + stages > len(strides) or outline.pretrained_cfg.get("fixed_input_size"):
-            raise SidewalkMapperError(
-                f"The fast policy needs a convolutional backbone, which {backbone} is not. "
-                "Add --preset paper to train the paper's policy on it."
-            )
-        self.backbone: Any = timm.create_model(
-            backbone,
-            pretrained=pretrained,
-            features_only=True,
-            out_indices=tuple(range(first, first + stages)),
-        )
+        self.backbone, channels = _backbone(config, pretrained)
         if config.activation == "hardswish":
             _replace_gelu(self.backbone)
         if config.takes_roads:
             add_channel(self.backbone)
-        channels, widths = (
-            outline.feature_info.channels()[first : first + stages],
-            config.decoder[:stages],
-        )
+        widths = config.decoder[: config.stages]
         self.lateral = nn.ModuleList(
-            nn.Sequential(timm.layers.LayerNorm2d(count), nn.Conv2d(count, width, 1))
+            nn.Sequential(ChannelNorm(count), nn.Conv2d(count, width, 1))
             for count, width in zip(channels, widths, strict=True)
         )
         self.blend = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths)

@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import shapely
 
 from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, Window, plan_windows
@@ -12,7 +12,7 @@ from sidewalkmapper.imagery.base import Imagery
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.network import inland
 from sidewalkmapper.network.prune import prune
-from sidewalkmapper.network.roads import off_motorways, under_viaducts
+from sidewalkmapper.network.roads import under_viaducts
 from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.saved_windows import SavedWindows
 from sidewalkmapper.tracing.stitch import stitch
@@ -56,9 +56,15 @@ def trace_area(
                 progress(done, len(windows))
             yield window, traced.graph
 
-    proposed = stitch(proposals())
-    missing = shapely.union_all(np.array(holes))
-    return TracedArea(*decide(proposed, inland(area, missing, RIM_M), hints), missing, sight)
+    @cache
+    def inner() -> Any:
+        return inland(area, shapely.union_all(holes), RIM_M)
+
+    # The stitched graph has no name here, so that pruning can free it.
+    graph, undrawn = prune(
+        stitch(proposals()), lambda xy: ~shapely.contains_xy(inner(), *xy.T), hints.seeds
+    )
+    return TracedArea(under_viaducts(graph, hints.roads), undrawn, shapely.union_all(holes), sight)
 
 
 def trace_imagery(
@@ -74,14 +80,6 @@ def trace_imagery(
     windows = plan_windows(area, crs, tracer.pixel_m, shift_m)
     with threads(WindowJob(imagery, tracer, hints)) as workers:
         return trace_area(workers, windows, area, hints, progress=progress)
-
-
-def decide(graph: Graph, inner: Any, hints: Hints) -> tuple[Graph, Graph]:
-    """What is drawn, and what is not."""
-    if len(hints.roads.segments):
-        graph = off_motorways(graph, hints.roads)
-    graph, undrawn = prune(graph, lambda xy: ~shapely.contains_xy(inner, *xy.T), hints.seeds)
-    return under_viaducts(graph, hints.roads) if len(hints.roads.segments) else graph, undrawn
 
 
 def _in_order(

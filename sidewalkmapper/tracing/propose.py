@@ -32,7 +32,7 @@ class Evidence:
     def at(self, xy: Floats) -> dict[str, Floats]:
         share = (xy[:, ::-1] / self.pixel_m / self.valid.shape).clip(0, 1 - 1e-9)
         return {
-            name: cells[tuple((share * cells.shape).astype(int).T)].astype(np.float32)
+            name: cells[tuple((share * cells.shape).astype(int).T)].astype(np.float16)
             for name, cells in self.maps.items()
         }
 

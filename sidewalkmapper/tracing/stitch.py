@@ -1,6 +1,7 @@
 """Joins the windows' proposals into one graph."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -10,7 +11,7 @@ from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.network import tidy
-from sidewalkmapper.network.graph import Graph, is_among
+from sidewalkmapper.network.graph import Graph, is_among, place_keys
 from sidewalkmapper.network.joining import attach, node_crossings
 
 # A line this far from the next row is out of reach of its stitching.
@@ -19,7 +20,7 @@ SETTLED_M = 30.0
 
 def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
     """`traced` comes row by row from the north, and is stitched while later rows are traced."""
-    settled, pending = [], Graph.empty()
+    settled, is_pinned, pending = [], [], Graph.empty()
     pins: Floats = np.empty((0, 2))
     for _, in_row in groupby(traced, key=lambda pair: pair[0].row):
         row = list(in_row)
@@ -29,10 +30,19 @@ def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
             pending = Graph.stack(attach(pending, half, thresholds.OVERLAP_M)).welded()
         pending = _tidy_seams(pending, [window for window, _ in row], pins)
         stays = (pending.ends[..., 1] < row[0][0].core.bounds[1] + SETTLED_M).any(axis=1)
-        settled.append(pending.keep(~stays))
-        pending, met = pending.keep(stays), np.concatenate([pins, settled[-1].xy])
-        pins = pending.xy[is_among(pending.xy, met)]
-    return Graph.stack([*settled, pending]).welded()
+        done, pending = pending.keep(~stays), pending.keep(stays)
+        settled.append(done)
+        is_pinned.append(is_among(done.xy, np.concatenate([pins, pending.xy])))
+        pins = pending.xy[is_among(pending.xy, np.concatenate([pins, done.xy]))]
+    # Only the vertices that parts share are welded: to sort them all takes a gigabyte more.
+    shared = np.flatnonzero(np.concatenate([*is_pinned, is_among(pending.xy, pins)]))
+    graph, into = (
+        Graph.stack([*settled, pending]),
+        np.arange(sum(len(g.xy) for g in [*settled, pending]), dtype=np.int32),
+    )
+    _, first, group = np.unique(place_keys(graph.xy[shared]), True, True)
+    into[shared] = shared[first[group]]
+    return replace(graph, segments=into[graph.segments])
 
 
 def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:

@@ -10,6 +10,7 @@ from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, VISIBLE, WIDTH_ERROR
 from sidewalkmapper.network.prune import prune
+from sidewalkmapper.network.roads import off_motorways
 from sidewalkmapper.network.sight import visible_cells
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.checkpoint import load_checkpoint
@@ -53,7 +54,8 @@ class Tracer:
             valid = mask > 0
             view = self.policy.see(rgb[None], valid[None])
         seeds = [np.concatenate([hints.seeds, order, hints.dead_ends]) for order in orders]
-        return propose(walk(self.policy, view, valid, seeds, self.settings), evidence), evidence
+        lines = propose(walk(self.policy, view, valid, seeds, self.settings), evidence)
+        return off_motorways(lines, hints.roads), evidence
 
     def trace(self, rgb: Pixels, valid: Bools) -> Graph:
         """The finished lines of a scene that has no neighbours."""

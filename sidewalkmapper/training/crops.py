@@ -20,6 +20,7 @@ from sidewalkmapper.training.photometric import (
 # A km² of ground is worth as many crops as this much path, so that pathless scenes get some.
 PATH_M_PER_KM2 = 10_000
 COARSEST_TRAINED_M = 0.75
+COARSEST_CELL_PX = 8
 # Below 1, so that one large site does not crowd out the other cities.
 SITE_POWER = 0.7
 LATTICE = np.mgrid[-0.45:0.45:6j, -0.45:0.45:6j].reshape(2, -1).T
@@ -53,7 +54,8 @@ class CropSampler:
     def draw(self, size_m: float, rng: np.random.Generator) -> Scene:
         index = int(rng.choice(len(self.scenes), p=self.chance))
         scene, roads = self.scenes[index], self.roads[index]
-        size_px = round(size_m / scene.pixel_m)
+        size_px = round(size_m / scene.pixel_m / COARSEST_CELL_PX) * COARSEST_CELL_PX
+        size_m = size_px * scene.pixel_m
         to_crop = self._place(index, size_m, rng)
         # OpenCV counts from the middle of the first pixel, and we count from its corner.
         warp = to_crop.copy()

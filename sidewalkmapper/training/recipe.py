@@ -29,10 +29,10 @@ class Schedule(Settings):
 
 
 class MapsSettings(Schedule):
-    average_with_epoch: int = Field(default=10, ge=0)
+    average_with_epoch: int = Field(default=0, ge=0)
     average_with_start: bool = False
     teacher: str = ""
-    backbone_share: float = Field(default=0.3, ge=0, le=1)
+    backbone_share: float = Field(default=0.15, ge=0, le=1)
 
 
 class ImitationSettings(Schedule):
@@ -58,8 +58,8 @@ class GrpoSettings(Schedule):
 class DataSettings(Settings):
     augment: bool = True
     doubt: float = Field(default=2.5, ge=0)
-    synthetic_scenes: int = Field(default=400, ge=0)
-    synthetic_share: float = Field(default=0.3, ge=0, lt=1)
+    synthetic_scenes: int = Field(default=250, ge=0)
+    synthetic_share: float = Field(default=0.14, ge=0, lt=1)
     true_seeds: bool = False
     seeded_val_scenes: int = Field(default=64, ge=1)
 
@@ -68,11 +68,25 @@ class Recipe(Settings):
     seed: int = Field(default=0, ge=0)
     pretrained: bool = True
     stages: tuple[Stage, ...] = Field(default=("pre", "local"), min_length=1)
-    policy: PolicyConfig = PolicyConfig(activation="hardswish", sees_roads=True)
+    policy: PolicyConfig = PolicyConfig(
+        backbone="convnext_tiny.fb_in22k_ft_in1k",
+        pixel_m=0.3125,
+        activation="hardswish",
+        decoder=(64, 96, 128, 128),
+        sees_roads=True,
+        takes_roads=True,
+        measures=True,
+    )
     rollout: RolloutSettings = RolloutSettings()
     data: DataSettings = DataSettings()
     maps: MapsSettings = MapsSettings(
-        epochs=24, steps=550, scenes=16, learning_rate=2e-3, weight_decay=0.05, optimiser="muon"
+        epochs=7,
+        steps=620,
+        scenes=16,
+        scene_m=80,
+        learning_rate=2e-3,
+        weight_decay=0.05,
+        optimiser="muon",
     )
     pre: ImitationSettings = ImitationSettings(
         epochs=2, steps=750, scenes=6, learning_rate=3e-3, optimiser="muon"
@@ -83,16 +97,20 @@ class Recipe(Settings):
 _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}
 PRESETS = {
     "default": Recipe(),
+    "fast": Recipe().changed({
+        "policy": {"backbone": "convnext_atto.d2_in1k", "decoder": (32, 64, 96, 96)},
+        "maps": {"epochs": 3, "steps": 800, "backbone_share": 0.3, "teacher": "default"},
+    }),
     "adapt": Recipe().changed({
         "stages": ["pre"],
         "data": {"synthetic_scenes": 48, "synthetic_share": 0.25},
         "maps": {
-            "epochs": 1, "steps": 800, "scenes": 8, "learning_rate": 8e-4,
+            "epochs": 1, "steps": 300, "scenes": 8, "learning_rate": 8e-4,
             "average_with_start": True,
         },
         "pre": {"epochs": 1, "steps": 100, "learning_rate": 3e-4},
     }),
-    "paper": Recipe(rollout=PAPER_ROLLOUT).changed({
+    "paper": Recipe(rollout=PAPER_ROLLOUT, policy=PolicyConfig()).changed({
         "policy": {"kind": "crop", "backbone": "resnet18.a1_in1k", "reach_m": 20},
         "data": {"augment": False, "synthetic_scenes": 0, "true_seeds": True},
         "pre": _AS_PUBLISHED | {

@@ -14,6 +14,7 @@ import shapely
 
 from sidewalkmapper import SidewalkMapperError, convert, infer
 from sidewalkmapper.geo.windows import WINDOW_M
+from sidewalkmapper.network.kinds import CROSSING, KINDS
 from sidewalkmapper.tracing.window_job import WindowJob
 from tests.support.programs import osw_errors
 from tests.support.town import AWKWARD, CRS, north_up, table
@@ -290,3 +291,25 @@ def test_arcs_are_read_as_lines(tmp_path):
     )
     line = layer(convert(tmp_path / "arc.gpkg", tmp_path / "out.gpkg").path).geometry[0]
     assert shapely.length(line) == pytest.approx(10 * np.pi, rel=0.01)
+
+
+def test_a_known_line_gets_a_width_and_markings_only_where_it_has_none(town, tmp_path):
+    chains = town.truth.chains(by="kind")
+    values = town.truth.values_at(chains.first_segments)
+    lines = geopandas.GeoDataFrame(geometry=town.truth.chain_lines(chains), crs=CRS)
+    is_given, is_crossing = lines.index % 2 == 0, values["kind"] == CROSSING
+    lines = lines.assign(
+        kind=np.array(KINDS)[values["kind"]],
+        true_m=values["width_m"],
+        WIDTH=np.where(is_given & ~is_crossing, "9 m", None),
+        markings=np.where(is_given & is_crossing, "no", None),
+        is_given=is_given,
+    )
+    lines.to_file(tmp_path / "city.gpkg")
+    edges = layer(infer(town.image, tmp_path / "a.gpkg", existing=tmp_path / "city.gpkg").path)
+    given, blank = (edges[(edges.is_given == one) & (edges.length > 6)] for one in (True, False))
+    assert given.width_m.isna().all()
+    assert set(given.markings[given.kind == "crossing"]) == {"no"}
+    assert (blank.markings[blank.kind == "crossing"] == "yes").mean() > 0.8
+    assert blank.width_m[blank.kind != "crossing"].notna().mean() > 0.6
+    assert (blank.width_m - blank.true_m).abs().mean() < 0.4

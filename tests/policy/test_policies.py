@@ -1,8 +1,11 @@
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+import timm
 import torch
 from safetensors.torch import save_file
 
@@ -10,9 +13,10 @@ from sidewalkmapper import SidewalkMapperError
 from sidewalkmapper.policy.base import States
 from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint
 from sidewalkmapper.policy.config import PolicyConfig
+from sidewalkmapper.policy.convnext import ConvNeXt
 from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import View
-from sidewalkmapper.policy.model_file import ModelFile
+from sidewalkmapper.policy.model_file import SHIPPED, ModelFile
 from sidewalkmapper.tracing.canvas import DistanceRasters
 
 
@@ -48,7 +52,8 @@ def test_the_papers_state_is_the_crop_round_the_walker_and_its_canvas(town):
 @torch.no_grad()
 def test_the_fast_head_turns_with_the_image(town):
     policy = load_checkpoint().policy
-    view = policy.see(town.scene.rgb[None], town.scene.valid[None])
+    scene = town.scene.at(policy.config.pixel_m)
+    view = policy.see(scene.rgb[None], scene.valid[None])
     half_turn = View(*(maps.flip(1, 2) for maps in view[:3]), None)
     upright = policy.act(view, states(policy, [[70.313, 60.171]]))[0, :-1].view(36, 10)
     turned = policy.act(half_turn, states(policy, [[160 - 70.313, 160 - 60.171]]))[0, :-1].view(
@@ -58,9 +63,26 @@ def test_the_fast_head_turns_with_the_image(town):
 
 
 def test_the_shipped_weights_are_small_and_have_been_through_grpo():
-    file = ModelFile.find("default")
-    assert file.path.stat().st_size < 30e6
-    assert file.notes["validation"]["stage"] in ("global", "local")
+    files = [ModelFile.find(name) for name in SHIPPED]
+    assert sum(file.path.stat().st_size for file in files) < 50e6
+    assert {file.notes["validation"]["stage"] for file in files} <= {"global", "local"}
+
+
+@pytest.mark.parametrize("size", ["convnext_atto", "convnext_tiny"])
+def test_our_convnext_is_timms(size):
+    theirs = timm.create_model(size, features_only=True, out_indices=(0, 1, 2), ls_init_value=0.5)
+    ours, image = ConvNeXt(size, 3), torch.rand(2, 3, 224, 256)
+    ours.load_state_dict(theirs.state_dict())
+    for with_gradients in (True, False):
+        with torch.set_grad_enabled(with_gradients):
+            for one, other in zip(ours(image), theirs(image), strict=True):
+                assert torch.allclose(one, other, atol=1e-3)
+
+
+def test_tracing_with_a_shipped_model_does_not_import_timm(town, tmp_path):
+    script = "import sys, sidewalkmapper; sidewalkmapper.infer(*sys.argv[1:]); print('timm' in sys.modules)"
+    words = [sys.executable, "-c", script, town.image, tmp_path / "a.gpkg"]
+    assert subprocess.check_output(words, text=True) == "False\n"
 
 
 class Bomb:

@@ -4,13 +4,15 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from sidewalkmapper import SidewalkMapperError, infer
+from sidewalkmapper import SidewalkMapperError, infer, thresholds
 from sidewalkmapper.tracing.cluster import own_device
+from sidewalkmapper.tracing.saved_windows import SavedWindows
 from sidewalkmapper.tracing.window_job import WindowJob
 from tests.support.town import command, read_network, run_cli
 
@@ -21,9 +23,22 @@ def strip(town, tmp_path_factory):
     folder = tmp_path_factory.mktemp("strip")
     image = town.save(
         folder / "strip.tif",
-        np.pad(town.bands[:, :240], ((0, 0), (0, 0), (0, 14_000)), "symmetric"),
+        np.pad(town.bands[:, :240], ((0, 0), (0, 0), (0, 21_000)), "symmetric"),
     )
-    return image, read_network(infer(image, folder / "whole.gpkg", workers=1).path)
+    return image, read_network(infer(image, folder / "whole.gpkg", workers=1, quality="fast").path)
+
+
+@pytest.fixture
+def trace(trace):
+    return partial(trace, quality="fast")
+
+
+def test_a_changed_number_never_reuses_a_saved_window(monkeypatch):
+    folders = {SavedWindows("same").folder}
+    for name in filter(str.isupper, dir(thresholds)):
+        monkeypatch.setattr(thresholds, name, getattr(thresholds, name) + 1)
+        assert SavedWindows("same").folder not in folders
+        folders.add(SavedWindows("same").folder)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -32,7 +47,16 @@ def test_a_killed_run_continues_to_the_same_network(
 ):
     image, whole = strip
     (tmp_path / "out.gpkg").write_text("earlier")
-    words = command("infer", image, "--out", tmp_path / "out.gpkg", "--overwrite", "--workers", 1)
+    words = command(
+        "infer",
+        image,
+        "--out",
+        tmp_path / "out.gpkg",
+        "--overwrite",
+        "--workers",
+        1,
+        "--quality=fast",
+    )
     run = subprocess.Popen(
         words,
         stderr=subprocess.PIPE,
@@ -59,7 +83,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(strip, trace, cache, tmp
     image, whole = strip
     (tmp_path / "out.gpkg").write_text("earlier")
     done = run_cli(
-        "infer", image, "--out", tmp_path / "out.gpkg", "--overwrite",
+        "infer", image, "--out", tmp_path / "out.gpkg", "--overwrite", "--quality=fast",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)),
     )  # fmt: skip
     assert done.returncode == 1

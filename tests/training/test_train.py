@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,12 +13,15 @@ from safetensors.torch import load_file
 
 from sidewalkmapper import SidewalkMapperError, infer, train
 from sidewalkmapper.policy.checkpoint import load_checkpoint
+from sidewalkmapper.policy.encoder import Maps
 from sidewalkmapper.training.data import pack_scenes, real_scenes
+from sidewalkmapper.training.map_loss import map_loss
 from sidewalkmapper.training.recipe import PRESETS
-from tests.support.town import Town, command, write_shapes
+from tests.support.town import Town, command, run_cli, write_shapes
 
 TINY = """
 pretrained = false
+policy.backbone = "convnext_atto"
 data = {synthetic_scenes = 0, seeded_val_scenes = 1}
 rollout = {max_steps = 40, seed_heat = 0.01}
 maps = {epochs = 2, steps = 2, scenes = 2, average_with_epoch = 1}
@@ -100,6 +104,41 @@ def test_the_encoder_ends_halfway_between_an_early_epoch_and_the_last(dataset, c
     assert torch.allclose(mean["policy.encoder.out.weight"], (early + late) / 2, atol=1e-7)
 
 
+def test_a_run_that_is_stopped_says_what_it_has_left(dataset, config, tmp_path):
+    done = run_cli(
+        "train",
+        "--data",
+        dataset,
+        "--config",
+        config(),
+        "--out",
+        tmp_path / "run",
+        "--max-minutes",
+        0,
+    )
+    assert "maps: 1/4" in done.stderr
+    assert "Steps left: 3 of maps, then 6 of pre, then 4 of local." in done.stdout
+    assert "--resume" in done.stdout
+
+
+def test_a_pupil_is_drawn_to_its_teachers_maps_and_unknown_labels_teach_nothing(town):
+    scene = town.scene.part(0, 0, 256, 256)
+
+    def gradients(scene, taught=None):
+        sizes = (128, 128), (6, 64, 64), (3, 64, 64), (3, 64, 64)
+        maps = Maps(*(torch.zeros(1, *size, requires_grad=True) for size in sizes))
+        map_loss(
+            maps, [scene], taught and Maps(*(one.detach() + taught for one in maps[:4]))
+        ).backward()
+        return maps.heat.grad, maps.measures.grad
+
+    assert gradients(scene, 9)[0].mean() < 0 < gradients(scene)[0].mean()
+    wide = replace(scene, paths=scene.paths.having(marked=1.0, width_m=3.0))
+    assert (gradients(wide)[1][0, :2].sum(dim=(1, 2)) < 0).all()
+    unknown = replace(scene, paths=scene.paths.having(marked=np.nan, width_m=np.nan))
+    assert not gradients(unknown)[1].any()
+
+
 def test_resume_after_a_kill(dataset, config, tmp_path):
     words = ["train", "--data", dataset, "--config", config(), "--out", tmp_path / "killed"]
     run = subprocess.Popen(command(*words))
@@ -142,7 +181,7 @@ def test_grpo_raises_the_reward(dataset, config, tmp_path):
     """From the shipped encoder, with a head that has been made to act almost at random."""
     from sidewalkmapper.policy.checkpoint import save_checkpoint
 
-    policy = load_checkpoint().policy
+    policy = load_checkpoint("fast").policy
     with torch.no_grad():
         for layer in (policy.move, policy.stop[-1]):
             layer.weight *= 0.35
@@ -187,7 +226,7 @@ def test_the_papers_backbones_train_save_load_and_trace(dataset, town, config, t
 def test_packed_scenes_train_with_no_gdal(dataset, config, tmp_path):
     pack_scenes(dataset, tmp_path / "packed")
     assert np.array_equal(
-        real_scenes(tmp_path / "packed", 0.25)[0][0].rgb, real_scenes(dataset, 0.25)[0][0].rgb
+        real_scenes(tmp_path / "packed", 0.3125)[0][0].rgb, real_scenes(dataset, 0.3125)[0][0].rgb
     )
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['rasterio', 'pyogrio', 'geopandas', "
