@@ -13,6 +13,9 @@ from sidewalkmapper.network.joining import merge_pairs
 IsAnchored = Callable[[Floats], Bools]
 
 
+VERTICES_AT_ONCE = 100_000
+
+
 class ChainTable:
     """A graph's chains, with the figures by which they are judged."""
 
@@ -109,8 +112,9 @@ def simplify(
     while len(undecided):
         kept = np.flatnonzero(is_kept)
         span = np.searchsorted(kept, undecided)
-        triples = np.array_split([undecided, kept[span - 1], kept[span]], 1 + len(span) // 10**5, 1)
-        off_m = np.concatenate([project_on(*xy[some])[1] for some in triples])
+        triples = np.stack([undecided, kept[span - 1], kept[span]])
+        parts = np.array_split(triples, 1 + len(span) // VERTICES_AT_ONCE, axis=1)
+        off_m = np.concatenate([project_on(*xy[some])[1] for some in parts])
         starts = np.flatnonzero(np.diff(span, prepend=-1))
         worst_m = np.repeat(np.maximum.reduceat(off_m, starts), np.diff(starts, append=len(span)))
         is_bent = worst_m > allowed_m[undecided]

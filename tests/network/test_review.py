@@ -4,7 +4,7 @@ import shapely
 from sidewalkmapper.network.conflate import conflate
 from sidewalkmapper.network.finish import finish
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.kinds import CROSSING
+from sidewalkmapper.network.kinds import CROSSING, SIDEWALK
 from sidewalkmapper.network.network import Network
 from tests.support.town import CRS, lines, network_of
 
@@ -30,18 +30,50 @@ def test_a_sound_network_has_nothing_to_review():
     assert review(lines(MAIN, spur, to_the_rim), sure) == []
 
 
-def test_each_kind_of_fault_is_found_where_it_is_and_ranked():
+def test_each_kind_of_fault_is_found_where_it_is():
     near_miss, wide_miss = [(50, 0), (50, 98)], [(400, 0), (400, 88)]
     island = [(100, 300), (200, 300)]
     faint = lines([(200, 100), (200, 120)], kind=CROSSING, confidence=0.5)
     hole = shapely.box(300, 300, 320, 320)
-    assert review(lines(MAIN, near_miss, wide_miss, island), faint, holes=[hole]) == [
+    assert set(review(lines(MAIN, near_miss, wide_miss, island), faint, holes=[hole])) == {
         ("gap", 50, 99),
         ("crossing", 200, 110),
         ("gap", 400, 94),
         ("island", 150, 300),
         ("hole", 310, 310),
+    }
+
+
+def test_a_faint_link_that_all_trips_use_ranks_above_a_fainter_one_that_few_do():
+    def ladder(x):
+        rungs = ([(x, y), (x + 40, y)] for y in range(0, 501, 50))
+        return lines(*([(at, y) for y in range(0, 501, 50)] for at in (x, x + 40)), *rungs)
+
+    busy, quiet = [(140, 250), (160, 250)], [(200, 100), (230, 100)]
+    links = lines(busy, quiet, confidence=[0.45, 0.35])
+    assert review(ladder(100), ladder(160), links) == [("faint", 150, 250), ("faint", 215, 100)]
+
+
+def test_a_long_break_a_bare_corner_a_viaduct_and_a_mid_block_crossing_are_listed():
+    assert review(lines([(0, 100), (200, 100)], [(240, 100), (500, 100)])) == [("break", 220, 100)]
+    corners = [(0, 93), (93, 93), (93, 0)], [(0, 107), (93, 107), (93, 500)]
+    assert review(lines(*corners, kind=SIDEWALK, confidence=0.9)) == [("corner", 93, 100)]
+    under = network_of(MAIN, [(50, 0), (50, 88)], bridge=["yes", None])
+    assert places(under) == [("viaduct", 50, 88)]
+    across = lines([(200, 100), (200, 120)], kind=CROSSING, confidence=0.6)
+    assert review(lines(MAIN, [(0, 120), (200, 120), (500, 120)]), across) == [
+        ("mid-block", 200, 110)
     ]
+
+
+def test_what_was_seen_and_not_drawn_stays_listed_until_it_is_drawn():
+    unsure = [(100, 200), (140, 200)]
+    network = Network.of(lines(MAIN), CRS)
+    network = finish(
+        network.with_layers(coverage=network.table([AREA])), undrawn=lines(unsure, confidence=0.3)
+    )
+    assert places(network) == [("undrawn", 120, 200)]
+    assert ("undrawn", 120, 200) not in places(network.with_edges(network_of(MAIN, unsure).edges))
 
 
 def test_two_dead_ends_that_face_each_other_are_one_place():

@@ -80,7 +80,7 @@ def test_our_convnext_is_timms(size):
 
 
 def test_tracing_with_a_shipped_model_does_not_import_timm(town, tmp_path):
-    script = "import sys, sidewalkmapper; sidewalkmapper.infer(*sys.argv[1:]); print('timm' in sys.modules)"
+    script = "import sys, sidewalkmapper as s; s.infer(*sys.argv[1:]); print('timm' in sys.modules)"
     words = [sys.executable, "-c", script, town.image, tmp_path / "a.gpkg"]
     assert subprocess.check_output(words, text=True) == "False\n"
 
