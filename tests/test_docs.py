@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import shapely
 import typer.main
@@ -13,7 +14,7 @@ from typer.testing import CliRunner
 
 from sidewalkmapper.cli.main import app, join_boxes
 from tests.support.programs import Qgis, run
-from tests.support.town import write_lines, write_shapes
+from tests.support.town import read_network, write_lines, write_shapes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -48,6 +49,10 @@ def desk(town, clean, tmp_path, monkeypatch):
     write_shapes(
         tmp_path / "streets.gpkg", [shapely.LineString(town.grid.box.exterior.coords[:3:2])]
     )
+    write_shapes(tmp_path / "stops.gpkg", shapely.points(town.truth.middles[:2]))
+    heights = np.full((1, *town.grid.shape), 20, "float32")
+    town.save(tmp_path / "heights.tif", heights)
+    Path("project.qgs").write_text('<qgis version="3.22.0"/>')
     Path("brief.toml").write_text(BRIEF_TRAINING)
 
 
@@ -64,6 +69,8 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
         elif program == "qgis_process":
             qgis = qgis or Qgis(tmp_path, enabled=False)
             run(qgis.process, *words, env=qgis.environment)
+            if "OUTPUT_LINES=walkshed.gpkg" in words:
+                assert read_network("walkshed.gpkg").length_m > 1000
         elif ELSEWHERE.search(line):
             name, *options = join_boxes(words)
             typer.main.get_command(app).commands[name].make_context(name, options)

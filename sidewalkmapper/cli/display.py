@@ -85,6 +85,7 @@ def print_summary(result: "InferResult") -> None:
     if result.existing_km:
         new_km = sum(result.km.values()) - result.existing_km
         echo(f"New: {new_km:.2f} km, added to {result.existing_km:.2f} km that existed")
+    if result.confirmed_km or result.lost_km:
         seen = f"{result.confirmed_km:.2f} km confirmed, {result.lost_km:.2f} km no longer seen"
         echo(f"Of that: {seen}")
     if result.street_km:

@@ -23,6 +23,7 @@ def write(network: Network, draft: Path, replaces: Path, crs: str) -> None:
         write_collection(file, members, "LineString", features(edge_table(network), crs, DECIMALS))
 
 
+# GDAL's writer takes twice as long, and gives a null where OpenSidewalks wants no field.
 def write_collection(
     file: TextIO, members: dict[str, Any], shape: str, rows: Iterable[tuple[dict[str, Any], Any]]
 ) -> None:

@@ -12,7 +12,7 @@ KIND_FIELDS = ("kind", "footway", "f_type", "source_kind")
 KIND_WORDS = {"footway": "footway", "sidewalk": "sidewalks?", "crossing": "crossing|crosswalk"}
 # Geofabrik's extracts have the class in `fclass`, and T and F for yes and no.
 CLASS_FIELDS = ("highway", "fclass")
-NO = "no|false|f|n|0"
+NO, UNKNOWN = "no|none|false|f|n|0", "|unknown|n/a|null"
 FOOT_CLASSES = "footway|path|steps|pedestrian|cycleway|bridleway"
 NUMBER = r"^([-+]?\d*[.,]?\d+)\s*"
 METRES_IN = {"": 1, "m": 1, "cm": 0.01, "ft": 0.3048, "'": 0.3048}
@@ -41,7 +41,7 @@ def says(table: Any, pattern: str, *names: str) -> Bools:
 
 def is_yes(table: Any, *names: str, unless: str = NO) -> Bools:
     """`bridge=viaduct` is a yes, too."""
-    return ~words(table, *names).str.fullmatch(rf"(?:{unless}|)(?:\.0)?").to_numpy(bool)
+    return ~words(table, *names).str.fullmatch(rf"(?:{unless}|{UNKNOWN})(?:\.0)?").to_numpy(bool)
 
 
 def is_false(table: Any, name: str) -> Bools:
@@ -103,4 +103,4 @@ def marked(table: Any) -> Floats:
     """1 for a marked crossing, 0 for an unmarked one, and NaN where no field says."""
     names, style = ("crossing:markings", "markings"), words(table, "crossing")
     by_style = style.map({"marked": 1, "zebra": 1, "unmarked": 0}).to_numpy(float, na_value=np.nan)
-    return np.where(words(table, *names) == "", by_style, is_yes(table, *names))
+    return np.where(words(table, *names).str.fullmatch(UNKNOWN), by_style, is_yes(table, *names))

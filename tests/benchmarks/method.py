@@ -107,7 +107,7 @@ def sampled_and_greedy(model):
         {"data": {"augment": False}, "grpo": {"link_reward": 0, "empty_m2": 0, "group": 2}}
     )
     policy, rng = load_checkpoint(model).policy, np.random.default_rng(0)
-    crops = CropSampler(real_scenes(SITES, 0.25)[1], 0, False)
+    crops = CropSampler(real_scenes(SITES, policy.config.pixel_m)[1], 0, False)
     scenes = [scene for scene in (crops.draw(64, rng) for _ in range(150)) if scene.paths.length_m]
     grpo, sampled, greedy = Grpo(policy, policy, recipe, crops, local=False), [], []
     for scene in scenes:
@@ -126,7 +126,10 @@ def scenes_a_minute(model, preset, count):
     """GRPO on the same 100 m scenes. The paper's policy goes one state at a time, as in its code."""
     recipe = PRESETS[preset].changed({"grpo": {"group": 4}})
     policy = load_checkpoint(model).policy
-    crops, rng = CropSampler(real_scenes(SITES, 0.25)[0], 0, False), np.random.default_rng(0)
+    crops, rng = (
+        CropSampler(real_scenes(SITES, policy.config.pixel_m)[0], 0, False),
+        np.random.default_rng(0),
+    )
     scenes = [crops.draw(100, rng) for _ in range(count)]
     grpo = Grpo(policy, load_checkpoint(model).policy, recipe, crops, local=True)
     objective.PROBES_PER_BATCH = 1 if preset == "paper" else objective.PROBES_PER_BATCH
@@ -144,7 +147,7 @@ def main():
         "| Model | Minutes | Proposed, val | Proposed, test | Paper's, val | Paper's, test |\n|---|---|---|---|---|---|"
     )
     if only in (None, "fast"):
-        pre = trained(out / "fast-pre", stage="pre")
+        pre = trained(out / "fast-pre", preset="fast", stage="pre")
         start = {"start_from": pre / "best.safetensors"}
         row("Fast, Pre", [pre])
         for stage in ("local", "global"):

@@ -1,35 +1,47 @@
-"""The shipped model on the validation and test sites: the tables in the docs.
+"""The shipped models on the validation and test sites: the tables in the docs.
 
-python -m tests.benchmarks.quality
+python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [pathless] [adapting]
 """
 
-import os
-import time
-from collections import Counter
+import sys
+import tempfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-import cv2
+import geopandas
 import numpy as np
-from sidewalkmapper.network.table import joined
-from sidewalkmapper.tracing.known import Known
+import rasterio
+import shapely
 
-from sidewalkmapper import evaluate
+from sidewalkmapper import evaluate, train
 from sidewalkmapper.datasets.layouts import open_splits
+from sidewalkmapper.evaluation.prediction import Prediction
 from sidewalkmapper.evaluation.protocols import trace_from_image
-from sidewalkmapper.evaluation.scores import scores, tally
+from sidewalkmapper.evaluation.scores import INVENTORY, scores
 from sidewalkmapper.geo.grid import Grid
-from sidewalkmapper.geo.windows import WINDOW_M, plan_windows
-from sidewalkmapper.tracing.area import trace_area
+from sidewalkmapper.imagery.mosaic import open_sheets
+from sidewalkmapper.policy.model_file import shipped_model
+from sidewalkmapper.tracing.area import trace_imagery
 from sidewalkmapper.tracing.rollout_settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
-from sidewalkmapper.tracing.window_job import WindowJob
-from sidewalkmapper.tracing.workers import threads
-from sidewalkmapper.training.photometric import CROWN_PX, harvest_canopy
+from tests.benchmarks.ground import DATA
+from tests.support.town import f1, write_raster
 
-SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
-SHOWN = ("iou", "travsim", "precision", "f1", "routes")
-GRID_PLACES = 6
+GROUPS = {
+    "Unseen test cities": ("bellingham", "christchurch", "flanders"),
+    "Unseen validation cities": ("muenster", "poznan", "toronto"),
+}
+UNSEEN = [name for names in GROUPS.values() for name in names]
+OTHERS = (
+    "pardubice-south",
+    "boston-public-garden",
+    "cambridge-harvard-south",
+    "tyrol-east",
+    "usgs-suburbs",
+)
+SHOWN = ("f1", "routes", "precision", "recall", "travsim", "iou")
+GRID_PLACES = 4
 
 
 def table(*titles):
@@ -37,173 +49,133 @@ def table(*titles):
 
 
 def row(name, *values):
-    print(
-        f"| {name} | {' | '.join(value if isinstance(value, str) else f'{value:.3f}' for value in values)} |",
-        flush=True,
-    )
+    cells = ("" if one is None else one if isinstance(one, str) else f"{one:.3f}" for one in values)
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def scored(graph, site):
-    return scores(
-        tally(graph.clipped(site.area), site.paths.clipped(site.area), site.cells, quick=True)
-    )
+@cache
+def site(name):
+    (folder,) = DATA.glob(f"sites/*/{name}")
+    return open_splits(folder, [""])[""][0]
 
 
-def by_site(sites, tracer):
-    table(
-        "Site",
-        "IoU",
-        "TravSim",
-        "Precision",
-        "F1",
-        "Routes",
-        "Kinds",
-        "Crossings",
-        "Precision of the surest 80%",
-    )
-    for site in sites:
-        graph = trace_from_image(tracer, site, 0, False)
-        order = np.argsort(-graph.confidence)
-        surest = graph.keep(order[np.cumsum(graph.lengths_m[order]) <= 0.8 * graph.length_m])
-        found = scored(graph, site)
-        row(
-            site.name,
-            *(found[name] for name in (*SHOWN, "kinds", "crossing_precision")),
-            scored(surest, site)["precision"],
-        )
-        for theirs in SITES.glob(f"*/{site.name}/tile2net.gpkg"):
+@cache
+def tracer(quality):
+    return load_tracer(shipped_model(quality), at_quality(quality))
+
+
+@cache
+def traced(name, quality="balanced", roads=False, seed=0):
+    return trace_from_image(tracer(quality), site(name), seed, roads)
+
+
+@cache
+def tallied(name, **options):
+    return traced(name, **options).tally(site(name), quick=True)
+
+
+def mean(names, wanted, **options):
+    return [
+        np.mean([scores(tallied(name, **options))[score] for name in names]) for score in wanted
+    ]
+
+
+def sites():
+    table("Site", "F1", "Routes", "Precision", "Recall", "TravSim", "IoU")
+    for title, names in GROUPS.items():
+        row(f"**{title}**", *mean(names, SHOWN))
+        for name in names:
+            row(name, *mean([name], SHOWN))
+    for name in OTHERS:
+        row(name, *mean([name], SHOWN))
+        for theirs in DATA.glob(f"sites/*/{name}/tile2net.gpkg"):
             found = evaluate(theirs.parent, predictions=theirs)["overall"]
-            row("↳ Tile2Net", *(found[name] for name in SHOWN), "", "", "")
+            row("↳ Tile2Net", *(found[score] for score in SHOWN))
+    groups = [*GROUPS.values(), UNSEEN, ["cambridge-harvard-south"]]
+    pooled = [scores(sum(map(tallied, names[1:]), tallied(names[0]))) for names in groups]
+    table("Pooled", *GROUPS, "All six", "Cambridge")
+    for score in INVENTORY:
+        row(f"`{score}`", *(one[score] for one in pooled))
 
 
-def by_cover(sites, tracer):
-    """The same ground, before and after a third of it is put under real leaves or deep shadow."""
-    table("Confidence of lines on covered ground", "Before", "Under leaves", "In shadow")
-    rng = np.random.default_rng(0)
-    scenes = [site.scene_on(Grid.over(site.crs, site.area.bounds, 0.25, 4)) for site in sites]
-    crowns = harvest_canopy(scenes, rng)
-    for scene in scenes:
-        height, width = scene.valid.shape
-        rows, columns = height // CROWN_PX + 1, width // CROWN_PX + 1
-        chosen = np.kron(rng.random((rows, columns)) < 1 / 3, np.ones((CROWN_PX, CROWN_PX), bool))
-        covered = chosen[:height, :width]
-        picks = rng.integers(len(crowns), size=(rows, columns))
-        leaves = np.vstack([np.hstack([crowns[at] for at in line]) for line in picks])
-        means = []
-        for cover in (scene.rgb, leaves[:height, :width], scene.rgb // 7):
-            graph = tracer.trace(np.where(covered[..., None], cover, scene.rgb), scene.valid)
-            column, line = (graph.middles * 4).astype(int).T
-            means.append(graph.mean_by(covered[line, column].astype(int), graph.confidence)[1])
-        row(scene.name, *means)
-
-
-def by_option(sites):
-    table("Options", "IoU", "TravSim", "Precision", "F1", "Routes", "Kinds", "Relative time")
-    options = {
-        f"`--quality {name}`": (at_quality(name), False) for name in ("fast", "balanced", "best")
-    }
-    options |= {
-        "`--roads`": (at_quality("fast"), True),
-        "`--restarts 4`": (at_quality("fast").changed({"restarts": 4}), False),
-    }
-    options["The same, by summed margin"] = (
-        at_quality("fast").changed({"restarts": 4, "margin": "sum"}),
-        False,
-    )
-    first_s = None
-    for name, (settings, roads) in options.items():
-        tracer, began = load_tracer("default", settings), time.process_time()
-        graphs = [trace_from_image(tracer, site, 0, roads).clipped(site.area) for site in sites]
-        seconds = time.process_time() - began
-        first_s = first_s or seconds
-        found = scores(
-            sum(
-                (
-                    tally(graph, site.paths, site.cells, quick=True)
-                    for graph, site in zip(graphs, sites, strict=True)
-                ),
-                Counter(),
-            )
-        )
-        row(name, *(found[score] for score in (*SHOWN, "kinds")), f"{seconds / first_s:.1f}")
-
-
-def by_damage(sites, tracer):
-    table("F1 on", "As it is", "Blurred to 0.3 m", "Turned by 37°", "A third darker")
-    for site in sites:
-        scene = site.scene_on(Grid.over(site.crs, site.area.bounds, 0.25, 4))
-        height, width = scene.valid.shape
-        small = cv2.resize(
-            scene.rgb, None, fx=0.25 / 0.3, fy=0.25 / 0.3, interpolation=cv2.INTER_AREA
-        )
-        side = int(np.hypot(height, width))
-        turn = cv2.getRotationMatrix2D((width / 2, height / 2), 37, 1)
-        turn[:, 2] += (side - width) / 2, (side - height) / 2
-        turned = replace(
-            scene,
-            rgb=cv2.warpAffine(scene.rgb, turn, (side, side), flags=cv2.INTER_CUBIC),
-            valid=cv2.warpAffine(
-                scene.valid.view(np.uint8), turn, (side, side), flags=cv2.INTER_NEAREST
-            )
-            > 0,
-            paths=scene.paths.moved(
-                ((scene.paths.xy * 4 - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5) / 4
-            ),
-        )
-        blurred = replace(
-            scene, rgb=cv2.resize(small, (width, height), interpolation=cv2.INTER_CUBIC)
-        )
-        darker = replace(scene, rgb=(scene.rgb * (2 / 3)).astype(np.uint8))
+def options():
+    table("F1 / routes", *GROUPS, "pardubice-south")
+    for title, chosen in {
+        "Defaults": {},
+        "`--quality fast`": {"quality": "fast"},
+        "`--quality best`": {"quality": "best"},
+        "`--roads`": {"roads": True},
+    }.items():
+        groups = [*GROUPS.values(), ["pardubice-south"]]
         row(
-            site.name,
-            *(
-                scores(tally(tracer.trace(one.rgb, one.valid), one.paths, quick=True))["f1"]
-                for one in (scene, blurred, turned, darker)
-            ),
+            title,
+            *("{:.3f} / {:.3f}".format(*mean(names, SHOWN[:2], **chosen)) for names in groups),
         )
 
 
-def by_grid(sites, tracer):
-    table("Range over places of the grid", "TravSim", "F1", "Routes")
-    tips, metres = np.zeros(2), np.zeros(2)
-    for site in sites:
-        runs = []
-        for shift_m in np.arange(GRID_PLACES) * 53.0:
-            with threads(WindowJob(site.imagery, tracer, Known())) as workers:
-                graph = joined(
-                    trace_area(workers, plan_windows(site.area, site.crs, 0.25, shift_m))
-                )
-            runs.append(scored(graph, site))
-            inner = graph.densified(1.0).clipped(site.area.buffer(-3))
-            dead_ends = graph.xy[graph.degree == 1]
-            dead_ends = dead_ends[np.isin(dead_ends @ [1, 1j], inner.xy @ [1, 1j])]
-            for count, xy, weights in (
-                (tips, dead_ends, None),
-                (metres, inner.middles, inner.lengths_m),
-            ):
-                is_near = (
-                    np.abs((xy - shift_m + WINDOW_M / 2) % WINDOW_M - WINDOW_M / 2) < 10
-                ).any(axis=1)
-                count += np.bincount(is_near, weights, 2)
-        row(
-            site.name,
-            *(np.ptp([run[name] for run in runs]) for name in ("travsim", "f1", "routes")),
-        )
-    far, near = tips / metres * 1000
-    print(
-        f"\nDead ends per km: {near:.1f} within 10 m of a window's border ({tips[1]:.0f} of them), {far:.1f} elsewhere."
+def coarse():
+    """Each site is averaged down by GDAL, saved, and traced from that file."""
+    table("At 60 cm", "F1 against the sharp map", "F1", "Routes")
+    rows = []
+    for name in UNSEEN:
+        sharp, (path,) = site(name), DATA.glob(f"sites/*/{name}/image.tif")
+        with rasterio.open(path) as source, tempfile.TemporaryDirectory() as folder:
+            grid = Grid.over(sharp.crs, source.bounds, 0.6)
+            window = source.window(*grid.bounds)
+            bands = source.read(
+                [1, 2, 3], out_shape=grid.shape, window=window, boundless=True,
+                resampling=rasterio.enums.Resampling.average,
+            )  # fmt: skip
+            file = write_raster(
+                Path(folder) / "a.tif", bands, crs=grid.crs, transform=grid.transform
+            )
+            found = trace_from_image(
+                tracer("balanced"), replace(sharp, imagery=open_sheets([file])), 0, False
+            )
+        own = scores(Prediction(found.graph).tally(sharp, quick=True))
+        rows.append([f1(found.graph, traced(name).graph), own["f1"], own["routes"]])
+        row(name, *rows[-1])
+    row("**Mean**", *np.mean(rows, axis=0))
+
+
+def grid():
+    table("Range over places of the window grid", "F1", "Routes", "TravSim")
+    runs = [
+        scores(tallied("pardubice-south", **{"seed": seed} if seed else {}))
+        for seed in range(GRID_PLACES)
+    ]
+    row(
+        "pardubice-south",
+        *(np.ptp([run[name] for run in runs]) for name in ("f1", "routes", "travsim")),
     )
 
 
-def main():
-    splits = open_splits(SITES, ["test", "val"])
-    sites, tracer = splits["test"] + splits["val"], load_tracer("default", at_quality("fast"))
-    by_site(sites, tracer)
-    by_cover(sites, tracer)
-    by_option(splits["val"])
-    by_damage(sites, tracer)
-    by_grid(sites, tracer)
+def pathless():
+    """Ground in the town that is over 80 m from any mapped road or path, and was not trained on."""
+    crs, imagery = site("pardubice-north").crs, open_sheets([DATA / "city/pardubice.tif"])
+    lines = [
+        geopandas.read_file(DATA / f"city/{name}.gpkg").to_crs(crs) for name in ("paths", "roads")
+    ]
+    whole = geopandas.GeoSeries([imagery.outline_lonlat], crs=4326).to_crs(crs)[0]
+    used = shapely.union_all(
+        [*(one.buffer(80, 2).union_all() for one in lines), site("pardubice-north").area]
+    )
+    area = max(shapely.get_parts(whole - used), key=lambda part: part.area)
+    graph = trace_imagery(tracer("balanced"), imagery, area, crs).graph
+    table("Ground", "km²", "km of path a km²")
+    row("The largest patch with no mapped way", area.area / 1e6, graph.length_m / area.area * 1000)
+
+
+def adapting():
+    with tempfile.TemporaryDirectory() as folder:
+        result = train(DATA / "sites/val/poznan", folder, start_from="default")
+    table("Adapted on poznan, and scored on its held-back fifth", "F1", "Routes")
+    for title, found in (("Before", result.before), ("After", result.after)):
+        row(title, found["f1"], found["routes"])
 
 
 if __name__ == "__main__":
-    main()
+    sections = [sites, options, coarse, grid, pathless, adapting]
+    for section in sections:
+        if section.__name__ in sys.argv or not sys.argv[1:]:
+            section()

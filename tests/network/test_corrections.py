@@ -180,9 +180,9 @@ def test_a_surveyed_kerb_reaches_routers_on_the_crossing_and_no_other_is_claimed
     edges, nodes = layer(traced), layer(traced, "nodes")
     crossings = edges[edges.kind == "crossing"]
     assert set(nodes.id[nodes.crossing_end]) <= {*crossings.u, *crossings.v}
-    node = nodes[
-        nodes.crossing_end & (nodes.degree == 3) & nodes.id.isin(edges.u[edges.kind == "sidewalk"])
-    ].iloc[0]
+    ends = pandas.concat([crossings.u, crossings.v]).drop_duplicates(keep=False)
+    node = nodes[nodes.id.isin(ends) & nodes.id.isin(edges.u[edges.kind == "sidewalk"])].iloc[0]
+    assert node.crossing_end
     checked = edit(nodes.assign(kerb=np.where(nodes.id == node.id, "Raised", None)), "nodes")
     path = convert(checked, tmp_path / "a.zip").path
     assert osw_errors(path) == []
