@@ -143,7 +143,8 @@ def _is_as_written(edges: GeoDataFrame, nodes: GeoDataFrame) -> Bools:
     for at, end in enumerate("uv"):
         apart = places.reindex(ids_in(edges, end)).to_numpy() - ends[:, at, :2]
         is_same &= np.hypot(*apart.T) < ROUNDING_M
-    return is_same & (ids_in(edges, "id") > 0)
+    ids = pandas.Series(ids_in(edges, "id"))
+    return is_same & ((ids > 0) & ~ids.duplicated()).to_numpy()
 
 
 def _with_our_fields(lines: GeoDataFrame, is_ours: bool, coming: Collection[str]) -> GeoDataFrame:

@@ -25,7 +25,7 @@ from sidewalkmapper.network.network import labelled_graph
 
 Shape = Literal["Point", "LineString", "Polygon"]
 NOUNS = {"Point": "points", "LineString": "lines", "Polygon": "polygons"}
-OUR_LAYERS = ("edges", "paths", "nodes")
+OUR_LAYERS = {"LineString": ("edges", "paths"), "Point": ("nodes",)}
 PARQUET = (".parquet", ".geoparquet")
 # A GeoPackage and a GeoDataFrame use these names themselves.
 FORMATS_FIELDS = ("fid", "geom", "geometry")
@@ -183,7 +183,7 @@ def as_text(value: Any) -> str | None:
 def _choose_layer(path: Path, shape: Shape, named: str | None) -> str:
     layers = {name: kind for name, kind in layer_names(path).items() if kind}
     fitting = [name for name, kind in layers.items() if shape in kind or kind == "Unknown"]
-    ours = [name for name in fitting if name in OUR_LAYERS]
+    ours = [name for name in fitting if name in OUR_LAYERS.get(shape, ())]
     choices = [name for name in layers if name == named] if named else ours or fitting or [*layers]
     if len(choices) != 1:
         found = ", ".join(f"{name} ({kind})" for name, kind in layers.items()) or "no geometry"

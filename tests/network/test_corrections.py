@@ -147,6 +147,11 @@ def test_ids_stay_in_every_format_and_parts_name_their_parent(traced, edit, tmp_
     assert {int(name) for name in osw["_id"] if name.isdigit()} == ids
 
 
+def test_an_edge_that_is_pasted_twice_is_kept_once_with_its_id(traced, edit):
+    edges = layer(traced)
+    assert layer(edit(pandas.concat([edges, edges[:3]]))).id.tolist() == edges.id.tolist()
+
+
 def test_a_junction_that_is_dragged_keeps_its_id_and_its_values(traced, edit):
     edges, nodes = layer(traced), layer(traced, "nodes")
     node = nodes[nodes.degree == 3].iloc[0]
