@@ -17,12 +17,12 @@ class Router:
     def __init__(self, graph: Graph) -> None:
         dense = graph.densified(1.0)
         self.xy, self.tree = dense.xy, KDTree(dense.xy)
-        self.both_ways = dense.ways.matrix()
+        self.ways = dense.ways
 
     def reach(self, source: int, within_m: float) -> tuple[Ints, Floats]:
         """The vertices near enough to matter, and the walking distance to each."""
         nearby = np.sort(self.tree.query_ball_point(self.xy[source], within_m))
-        local = self.both_ways[nearby][:, nearby]
+        local = self.ways.matrix(nearby)
         return nearby, dijkstra(local, indices=np.searchsorted(nearby, source), limit=within_m)
 
 

@@ -120,12 +120,12 @@ def _savings_m(network: Network, stations: Stations, gaps: Graph) -> Floats:
     if "destinations" in network.layers:
         away_m, goals = KDTree(whole.xy).query(network.layers["destinations"].get_coordinates())
         share, within_m = (away_m < ACCESS_M).astype(float), WALK_TO_DESTINATION_M
-    before = Ways(pairs, np.where(gap == -1, metres, np.inf), len(whole.xy)).matrix()
+    before = Ways(pairs, np.where(gap == -1, metres, np.inf), len(whole.xy))
     built_m, saved_m = np.append(metres * (gap >= 0), 0), np.zeros(len(pairs) + 1)
     reach_m = within_m + IMPOSSIBLE_M
     for some in trees(Ways(pairs, metres, len(whole.xy)), whole.xy, goals, within_m, within_m):
         sources = np.searchsorted(some.nearby, goals[some.goals])
-        today_m = dijkstra(before[some.nearby][:, some.nearby], indices=sources, limit=reach_m)
+        today_m = dijkstra(before.matrix(some.nearby), indices=sources, limit=reach_m)
         saving_m = np.minimum(today_m[some.goal, some.start] - some.metres, IMPOSSIBLE_M)
         trips = weight[some.nearby[some.start]] * share[some.goals[some.goal]]
         trips *= 1 - some.metres / within_m

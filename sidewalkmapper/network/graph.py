@@ -42,7 +42,7 @@ def groups(count: int, pairs: Ints) -> Ints:
 def lowest_in_group(count: int, pairs: Ints) -> Ints:
     """For each of `count` things, the lowest-numbered one that the pairs link it to."""
     group = groups(count, pairs)
-    return np.unique(group, return_index=True)[1][group]
+    return np.unique(group, return_index=True)[1].astype(np.int32)[group]
 
 
 def best_of_each(group: Ints, cost: Floats | Ints) -> Ints:

@@ -33,8 +33,8 @@ def prune(
     graph = graph.keep(stays)
     graph = tidy.merge_close_junctions(graph)
     graph = label_kinds(graph)
-    is_crossing = graph["kind"] == CROSSING
-    within_m = np.where(is_crossing, thresholds.STRAIGHT_CROSSING_M, thresholds.SIMPLIFY_M)
+    within_m = np.full(len(graph.segments), thresholds.SIMPLIFY_M, np.float32)
+    within_m[graph["kind"] == CROSSING] = thresholds.STRAIGHT_CROSSING_M
     graph = tidy.simplify(graph, "kind", within_m)
     return node_crossings(graph), undrawn.without(*KINDS)
 

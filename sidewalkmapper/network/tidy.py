@@ -1,6 +1,7 @@
 """Takes out what a map reader would call a blemish: doubled lines, stubs, specks and zigzags."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -13,7 +14,7 @@ from sidewalkmapper.network.joining import merge_pairs
 IsAnchored = Callable[[Floats], Bools]
 
 
-VERTICES_AT_ONCE = 100_000
+CHAINS_AT_ONCE = 20_000
 
 
 class ChainTable:
@@ -51,11 +52,11 @@ def merge_close_junctions(graph: Graph) -> Graph:
     """Two forks a stride apart are one crossroads."""
     table = ChainTable(graph)
     short = (table.length_m < thresholds.SHORT_LINK_M) & (graph.degree[table.ends] > 2).all(axis=1)
-    xy = graph.xy.copy()
     merging = short[table.of_segment]
-    middles = graph.xy[table.ends].mean(axis=1)
-    xy[graph.segments[merging]] = middles[table.of_segment[merging], None]
+    middles = graph.xy[table.ends[table.of_segment[merging]]].mean(axis=1)
     del table
+    xy = graph.xy.copy()
+    xy[graph.segments[merging]] = middles[:, None]
     return merge_pairs(graph.moved(xy), graph.segments[merging])
 
 
@@ -101,27 +102,32 @@ def simplify(
     `within_m` is by segment. Unlike shapely's, this knows which segments became which.
     """
     chains = graph.chains(by=by, pins=pins)
-    xy, last = graph.xy[chains.vertices], np.cumsum(chains.sizes + 1) - 1
-    is_tail = np.ones(len(xy), bool)
-    is_tail[last] = False
-    allowed_m = np.full(len(xy), thresholds.SIMPLIFY_M, np.float32)
+    is_tail = np.ones(len(chains.vertices), bool)
+    is_tail[np.cumsum(chains.sizes + 1) - 1] = False
+    allowed_m = np.full(len(is_tail), thresholds.SIMPLIFY_M, np.float32)
     if within_m is not None:
         allowed_m[is_tail] = within_m[chains.segments]
     is_kept = ~is_tail | ~np.roll(is_tail, 1)
+    firsts = chains.starts + np.arange(len(chains))
+    for start, end in pairwise([*firsts[::CHAINS_AT_ONCE], len(is_tail)]):
+        _keep_bends(graph.xy[chains.vertices[start:end]], allowed_m[start:end], is_kept[start:end])
+    group = np.empty(len(graph.segments), np.int32)
+    group[chains.segments] = np.cumsum(is_kept[is_tail], dtype=np.int32) - 1
+    vertices, begins = chains.vertices[is_kept], is_tail[is_kept][:-1]
+    pairs = np.column_stack([vertices[:-1][begins], vertices[1:][begins]])
+    simple = Graph(graph.xy, pairs, graph.pooled(group))
+    del chains, firsts, allowed_m, group, vertices
+    return simple.keep(simple.distinct_segments())
+
+
+def _keep_bends(xy: Floats, allowed_m: Floats, is_kept: Bools) -> None:
     undecided = np.flatnonzero(~is_kept)
     while len(undecided):
         kept = np.flatnonzero(is_kept)
         span = np.searchsorted(kept, undecided)
-        triples = np.stack([undecided, kept[span - 1], kept[span]])
-        parts = np.array_split(triples, 1 + len(span) // VERTICES_AT_ONCE, axis=1)
-        off_m = np.concatenate([project_on(*xy[some])[1] for some in parts])
+        off_m = project_on(xy[undecided], xy[kept[span - 1]], xy[kept[span]])[1]
         starts = np.flatnonzero(np.diff(span, prepend=-1))
         worst_m = np.repeat(np.maximum.reduceat(off_m, starts), np.diff(starts, append=len(span)))
         is_bent = worst_m > allowed_m[undecided]
         is_kept[undecided[is_bent & (off_m == worst_m)]] = True
         undecided = undecided[is_bent & (off_m < worst_m)]
-    group = np.empty(len(graph.segments), np.int64)
-    group[chains.segments] = np.cumsum(is_kept[is_tail]) - 1
-    vertices, begins = chains.vertices[is_kept], is_tail[is_kept][:-1]
-    pairs = np.column_stack([vertices[:-1][begins], vertices[1:][begins]])
-    return Graph(graph.xy, pairs, graph.pooled(group)).merged(np.arange(len(graph.xy)))

@@ -51,7 +51,7 @@ class Trees:
 
 def trees(ways: Ways, xy: Floats, goals: Ints, within_m: float, margin_m: float) -> Iterator[Trees]:
     """`nearby` holds the vertices up to `margin_m` from the goals' tile."""
-    index, matrix = KDTree(xy), ways.matrix()
+    index = KDTree(xy)
     tiles, tile = np.unique(xy[goals] // TILE_M, axis=0, return_inverse=True)
     by_tile = np.split(np.argsort(tile, kind="stable"), np.cumsum(np.bincount(tile))[:-1])
     for corner, own in zip(tiles, by_tile, strict=False):
@@ -59,7 +59,7 @@ def trees(ways: Ways, xy: Floats, goals: Ints, within_m: float, margin_m: float)
             index.query_ball_point((corner + 0.5) * TILE_M, TILE_M / 2 + margin_m, np.inf)
         )
         sources = np.searchsorted(nearby, goals[own])
-        metres, before = dijkstra(matrix[nearby][:, nearby], True, sources, True, limit=within_m)
+        metres, before = dijkstra(ways.matrix(nearby), True, sources, True, limit=within_m)
         goal, start = np.nonzero(np.isfinite(metres))
         entry, step = np.full(metres.shape, -1), before[goal, start]
         entry[goal, start] = np.arange(len(goal))

@@ -61,7 +61,15 @@ class Ways:
             at[left] += 1
         return link
 
-    def matrix(self) -> csr_array:
-        """For scipy, which is the faster for long walks."""
-        count = len(self.starts) - 1
-        return csr_array((self.metres[self.link], self.others, self.starts), shape=(count, count))
+    def matrix(self, among: Ints | None = None) -> csr_array:
+        """For scipy, which is the faster for long walks. `among` is some vertices, in order."""
+        if among is None:
+            count = len(self.starts) - 1
+            return csr_array((self.metres[self.link], self.others, self.starts), (count, count))
+        # To pick a sparse matrix's columns takes time for each that it has.
+        sizes = self.starts[among + 1] - self.starts[among]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        at = np.arange(starts[-1]) + np.repeat(self.starts[among] - starts[:-1], sizes)
+        other = np.searchsorted(among, self.others[at]).clip(max=len(among) - 1)
+        metres = np.where(among[other] == self.others[at], self.metres[self.link[at]], np.inf)
+        return csr_array((metres, other, starts), (len(among), len(among)))
