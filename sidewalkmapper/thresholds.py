@@ -25,18 +25,17 @@ SIMPLIFY_M = 0.2  # Under a pixel, so that no bend that can be seen is lost.
 # Stitching
 
 OVERLAP_M = 2.0  # Windows see a path up to this far apart, so each draws this far past its border.
-SEAM_SPUR_M = 20.0  # Where a short branch ends at a seam, the next window saw no more of it.
 
 # Pruning: the less a line connects, and the more harm it does if false, the surer it must be
 
-LEAST_ANYWHERE = 0.12  # Below this, the walker was guessing.
-LEAST_CROSSING = 0.4  # A false crossing sends people into traffic.
+SURE, MOST_DOUBT_M = 0.5, 7.0  # A line's doubt is its length times what it lacks of being sure.
+LEAST_CROSSING = 0.3  # A false crossing sends people into traffic, however short it is.
+CROSSING_SHARE = 0.4  # A line between junctions is judged as a crossing if this much of it is.
 LEAST_SPARE_LINK, DETOUR = 0.35, 3.0  # A fainter link stays only if it spares this long a detour.
 LEAST_DEAD_END = 0.35  # A dead end carries no through trip, so losing a true one costs little.
-LEAST_TIP = 0.25  # Walkers run on a little past where a path ends.
-LEAST_ISLAND, ISLAND_SCALE_M = 0.6, 300.0  # For a tiny piece; it falls by e over this length.
-SPUR_M = 5.0  # A shorter dead end is a kerb ramp or a doorstep.
-ISLAND_M = 15.0  # A shorter piece on its own leads nowhere.
+LEAST_TIP = 0.3  # Walkers run on a little past where a path ends.
+LEAST_ISLAND, ISLAND_SCALE_M = 0.75, 300.0  # For a tiny piece; it falls by e over this length.
+SPUR_M = 5.0  # A shorter dead end, or piece, is a kerb ramp or a doorstep.
 SHORT_LINK_M = 1.5  # Two forks this near are one crossroads.
 KIND_SWITCH_M = 3.0  # A change of kind along a line must explain at least this much of it.
 STRAIGHT_CROSSING_M = 2.5  # A crossing that bends less than this is straight, and drawn badly.
@@ -67,4 +66,5 @@ MARKED = 0.5  # The chance from which a crossing is called marked.
 # What hides the ground
 
 DEEP_SHADOW = 0.18  # Of a window's bright level, so that dark imagery is not all shadow.
+LEAF_SHADE = 0.33  # Green that is this dark is the shaded side of a tree.
 GREEN, ROUGH = 0.12, 0.022  # Leaves are at least this green, and rougher than a lawn.

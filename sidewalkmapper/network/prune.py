@@ -62,13 +62,19 @@ def at_least(graph: Graph, confidence: float) -> Graph:
 
 
 def _without_doubtful(graph: Graph, is_at_rim: IsAnchored) -> Graph:
-    table = ChainTable(graph)
-    is_crossing = graph.mean_by(table.of_segment, graph["crossing"]) > 0.4
-    least = np.where(is_crossing, thresholds.LEAST_CROSSING, thresholds.LEAST_ANYWHERE)
-    graph = table.without(table.confidence < least)
-    del table
-    graph = drop_weak_links(graph, thresholds.LEAST_SPARE_LINK, thresholds.DETOUR)
-    graph = tidy.drop_stubs(_trim_tips(graph), is_at_rim, thresholds.LEAST_DEAD_END)
+    # What is left joins up into longer lines, which are then judged again.
+    for _ in range(2):
+        table = ChainTable(graph)
+        is_doubtful = (
+            thresholds.SURE - table.confidence
+        ) * table.length_m > thresholds.MOST_DOUBT_M
+        is_crossing = graph.mean_by(table.of_segment, graph["crossing"]) > thresholds.CROSSING_SHARE
+        graph = table.without(
+            is_doubtful | (is_crossing & (table.confidence < thresholds.LEAST_CROSSING))
+        )
+        del table
+        graph = drop_weak_links(graph, thresholds.LEAST_SPARE_LINK, thresholds.DETOUR)
+        graph = tidy.drop_stubs(_trim_tips(graph), is_at_rim, thresholds.LEAST_DEAD_END)
     piece = graph.component[graph.segments[:, 0]]
     scale = np.bincount(piece, graph.lengths_m) / thresholds.ISLAND_SCALE_M
     is_sure = graph.mean_by(piece, graph["confidence"]) >= thresholds.LEAST_ISLAND * np.exp(-scale)

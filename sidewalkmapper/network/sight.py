@@ -27,10 +27,14 @@ def visible_cells(rgb: Pixels, valid: Bools) -> Bools:
     bright = np.percentile(grey[::CELL_PX, ::CELL_PX][has_imagery], 95)
     red, green, blue = mean(rgb).astype(np.float32).transpose(2, 0, 1)
     # Medians, so that the edge of a lawn or of a path does not count as rough.
-    roughness = mean(cv2.medianBlur(cv2.absdiff(grey, cv2.medianBlur(grey, 5)), 5))
+    half = grey[::2, ::2].copy()
+    roughness = mean(cv2.medianBlur(cv2.absdiff(half, cv2.medianBlur(half, 5)), 3))
+    light = mean(grey) / max(bright, 1)
     is_green = (2 * green - red - blue > thresholds.GREEN * green) & (green > 0.95 * red)
-    is_hidden = is_green & (roughness > thresholds.ROUGH * bright)
-    is_hidden |= mean(grey) < thresholds.DEEP_SHADOW * bright
+    is_hidden = is_green & (
+        (roughness > thresholds.ROUGH * bright) | (light < thresholds.LEAF_SHADE)
+    )
+    is_hidden |= light < thresholds.DEEP_SHADOW
     return has_imagery & (cv2.medianBlur(is_hidden.view(np.uint8), 3) == 0)
 
 

@@ -65,26 +65,24 @@ def drop_stubs(
     is_anchored: IsAnchored,
     least_confidence: float = 0.0,
     spared_xy: Floats | None = None,
-    spur_m: float | None = None,
 ) -> Graph:
     """Take out short or doubtful dead ends, and specks.
 
     An anchored end leads out of sight. A piece through a spared place is part of a larger one.
     """
     spared = np.empty((0, 2)) if spared_xy is None else spared_xy
-    spur_m = spur_m or thresholds.SPUR_M
     while True:
         table = ChainTable(graph)
         is_tip = graph.degree == 1
         is_loose = is_tip.copy()
         is_loose[is_tip] = ~is_anchored(graph.xy[is_tip])
         piece = graph.component[table.ends[:, 0]]
-        is_open = np.isin(piece, graph.component[is_tip & ~is_loose])
-        piece_m = np.bincount(piece, table.length_m)[piece]
-        dropped = piece_m < np.where(is_open, thresholds.SPUR_M, thresholds.ISLAND_M)
+        dropped = np.bincount(piece, table.length_m)[piece] < thresholds.SPUR_M
         dropped &= ~np.isin(piece, graph.component[is_among(graph.xy, spared)])
         dropped |= is_tip[table.ends].any(axis=1) & (table.confidence < least_confidence)
-        stubs = np.flatnonzero(is_loose[table.ends].any(axis=1) & (table.length_m < spur_m))
+        stubs = np.flatnonzero(
+            is_loose[table.ends].any(axis=1) & (table.length_m < thresholds.SPUR_M)
+        )
         # Of a forked tip only the shorter prong goes. The other is then the end of a long line.
         roots = np.where(is_tip[table.ends[stubs, 0]], table.ends[stubs, 1], table.ends[stubs, 0])
         dropped[stubs[best_of_each(roots, table.length_m[stubs])]] = True

@@ -19,7 +19,7 @@ class RolloutSettings(Settings):
     join_m: float = Field(default=1.5, ge=0, le=4)
     walkers: int = Field(default=256, ge=1)
     max_steps: int = Field(default=0, ge=0)
-    seed_heat: float = Field(default=0.4, gt=0, lt=1)
+    seed_heat: float = Field(default=0.5, gt=0, lt=1)
 
 
 PAPER_ROLLOUT = RolloutSettings(

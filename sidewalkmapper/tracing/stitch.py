@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-import shapely
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Floats
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph, is_among, place_keys
@@ -28,7 +27,7 @@ def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
         for parity in (0, 1):
             half = Graph.stack([graph for window, graph in row if window.column % 2 == parity])
             pending = Graph.stack(attach(pending, half, thresholds.OVERLAP_M)).welded()
-        pending = _tidy_seams(pending, [window for window, _ in row], pins)
+        pending = tidy.drop_doubles(node_crossings(pending), pins)
         stays = (pending.ends[..., 1] < row[0][0].core.bounds[1] + SETTLED_M).any(axis=1)
         done, pending = pending.keep(~stays), pending.keep(stays)
         settled.append(done)
@@ -43,23 +42,3 @@ def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
     _, first, group = np.unique(place_keys(graph.xy[shared]), True, True)
     into[shared] = shared[first[group]]
     return replace(graph, segments=into[graph.segments])
-
-
-def _tidy_seams(graph: Graph, row: list[Window], pins: Floats) -> Graph:
-    seams, overlap_m = (
-        shapely.STRtree([window.core.boundary for window in row]),
-        thresholds.OVERLAP_M,
-    )
-    next_row = row[0].core.bounds[1] + 2 * overlap_m
-
-    def leads_on(xy: Floats) -> Bools:
-        """Towards the next row, or into a line that is already settled."""
-        return (xy[:, 1] < next_row) | is_among(xy, pins)
-
-    def is_anchored(xy: Floats) -> Bools:
-        on_seam = seams.query(shapely.points(xy), "dwithin", overlap_m + 0.1)[0]
-        return ~np.isin(np.arange(len(xy)), on_seam) | leads_on(xy)
-
-    graph = tidy.drop_doubles(node_crossings(graph), pins)
-    spared_xy = graph.xy[leads_on(graph.xy)]
-    return tidy.drop_stubs(graph, is_anchored, 0, spared_xy, thresholds.SEAM_SPUR_M)

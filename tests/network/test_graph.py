@@ -139,7 +139,7 @@ def test_stubs_go_unless_they_lead_out_of_sight():
         [(0, 0), (10, 0), (20, 0), (40, 0)],
         [(10, 0), (10, 3)],
         [(20, 0), (20, -3)],
-        [(0, 9), (9, 9)],
+        [(0, 9), (4, 9)],
     )
     assert tidy.drop_stubs(graph, never_anchored).length_m == 40
     assert tidy.drop_stubs(graph, lambda xy: xy[:, 1] < 0).length_m == 43

@@ -6,6 +6,7 @@ from sidewalkmapper.geo.windows import WINDOW_M as W
 from sidewalkmapper.geo.windows import plan_windows
 from sidewalkmapper.network.identify import identify
 from sidewalkmapper.network.network import Network
+from sidewalkmapper.network.tidy import drop_stubs
 from sidewalkmapper.thresholds import OVERLAP_M
 from sidewalkmapper.tracing.stitch import stitch
 from tests.support.town import CRS, assert_sound, f1, lines, loops
@@ -19,7 +20,7 @@ def stitched(truth, seed):
     for window in plan_windows(AREA, CRS, 0.25):
         seen = truth.moved(truth.xy + rng.uniform(-0.5, 0.5, 2))
         traced.append((window, seen.clipped(window.core.buffer(OVERLAP_M, join_style="mitre"))))
-    return identify(Network.of(stitch(traced), CRS))
+    return identify(Network.of(drop_stubs(stitch(traced), lambda xy: xy[:, 0] < 0), CRS))
 
 
 @pytest.mark.parametrize("seed", range(4))
