@@ -28,8 +28,8 @@ OVERLAP_M = 2.0  # Windows see a path up to this far apart, so each draws this f
 
 # Pruning: the less a line connects, and the more harm it does if false, the surer it must be
 
-SURE, MOST_DOUBT_M = 0.5, 7.0  # A line's doubt is its length times what it lacks of being sure.
-LEAST_CROSSING = 0.3  # A false crossing sends people into traffic, however short it is.
+SURE, MOST_DOUBT_M = 0.5, 10.0  # A line's doubt is its length times what it lacks of being sure.
+LEAST_CROSSING = 0.4  # A false crossing sends people into traffic, however short it is.
 CROSSING_SHARE = 0.4  # A line between junctions is judged as a crossing if this much of it is.
 LEAST_SPARE_LINK, DETOUR = 0.35, 3.0  # A fainter link stays only if it spares this long a detour.
 LEAST_DEAD_END = 0.35  # A dead end carries no through trip, so losing a true one costs little.
@@ -60,7 +60,7 @@ SHORTEST_LOST_M = 5.0  # A shorter known line is too small to miss.
 # Measuring
 
 LEAST_VISIBLE = 0.3  # With less of an edge in view, it has no width and is not called unmarked.
-MOST_WIDTH_ERROR = 0.3  # No width is given if the model expects it to be off by a larger share.
+MOST_WIDTH_ERROR = 0.22  # No width is given if the model expects it to be off by a larger share.
 MARKED = 0.5  # The chance from which a crossing is called marked.
 
 # What hides the ground

@@ -1,6 +1,7 @@
 """The places where a network may be wrong, each with the chance that it is.
 
-The chances are the shares of such places that were at an error on the validation cities.
+For faint lines, crossings, gaps and undrawn lines, the chances follow how often such places were at
+an error on the validation cities. The other kinds were too rare there, and theirs are estimates.
 """
 
 from collections.abc import Iterable
@@ -24,7 +25,7 @@ DETOUR_M = 75.0
 FACING = 0.8
 CORNER_M, SHARPEST_BEND = 25.0, 0.5
 MID_BLOCK_M = 30.0
-SURE, SURE_CROSSING = 0.6, 0.55
+SURE, SURE_CROSSING = 0.7, 0.6
 SHORTEST_M = 8.0
 SMALLEST_HOLE_M2 = 100.0
 # A line that ends this near the edge of the mapped ground goes on beyond it.
@@ -42,10 +43,9 @@ def undrawn_places(undrawn: Graph) -> pandas.DataFrame:
     """The lines that were proposed and then pruned."""
     chains = undrawn.chains()
     metres = np.bincount(chains.of_segment, undrawn.lengths_m)
-    confidence = undrawn.mean_by(chains.of_segment, undrawn["confidence"])
     long = metres >= SHORTEST_M
     details = (f"{one:.0f} m of path was seen too faintly to draw" for one in metres[long])
-    chance = np.minimum(0.15 + confidence[long], 0.6) * metres[long] / (metres[long] + 5)
+    chance = 0.45 * metres[long] / (metres[long] + 5)
     return places("undrawn", middles(undrawn.chain_lines(chains)[long]), chance, details)
 
 
@@ -74,13 +74,13 @@ class Doubts:
 
     def faint(self) -> pandas.DataFrame:
         rows = ~self.is_crossing & (self.confidence < SURE) & (self.length_m >= SHORTEST_M)
-        chance = np.clip(1.35 - 1.7 * self.confidence[rows], 0, 0.9)
+        chance = np.minimum(1.45 - 1.5 * self.confidence[rows], 0.9)
         return self._on_edges("faint", rows, chance, "{:.0f} m of path has a confidence of {:.2f}")
 
     def crossings(self) -> pandas.DataFrame:
         """The fainter and the wider, the more dangerous if it is not there."""
         rows = self.is_crossing & (self.confidence < SURE_CROSSING)
-        chance = (1 - self.confidence[rows]) * self.length_m[rows] / (self.length_m[rows] + 4)
+        chance = 1.4 * (1 - self.confidence[rows]) * self.length_m[rows] / (self.length_m[rows] + 4)
         detail = "A crossing of {:.0f} m has a confidence of {:.2f}"
         return self._on_edges("crossing", rows, chance, detail)
 

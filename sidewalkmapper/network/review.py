@@ -16,7 +16,7 @@ from sidewalkmapper.network.trips import traffic
 FIELDS = ("rank", "issue", "detail", "chance", "trips", "done")
 MOST_PER_KM2, MOST_ON_SMALL_MAP = 200, 10
 LEAST_CHANCE = 0.15
-SAME_PLACE_M = 12.0
+SAME_PLACE_M = 16.0
 # A line that has been drawn or rejected this near a faint one has settled it.
 SETTLED_M = 3.0
 ALWAYS_LISTED = ("gone", "hole")

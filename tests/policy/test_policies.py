@@ -65,7 +65,7 @@ def test_the_fast_head_turns_with_the_image(town):
 def test_the_shipped_weights_are_small_and_have_been_through_grpo():
     files = [ModelFile.find(name) for name in SHIPPED]
     assert sum(file.path.stat().st_size for file in files) < 50e6
-    assert {file.notes["validation"]["stage"] for file in files} <= {"global", "local"}
+    assert {file.notes["head"]["stage"] for file in files} <= {"global", "local"}
 
 
 @pytest.mark.parametrize("size", ["convnext_atto", "convnext_tiny"])
