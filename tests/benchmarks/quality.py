@@ -1,6 +1,6 @@
 """The shipped models on the validation and test sites: the tables in the docs.
 
-python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [pathless] [adapting]
+python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [adapting]
 """
 
 import sys
@@ -9,10 +9,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import rasterio
-import shapely
 
 from sidewalkmapper import evaluate, train
 from sidewalkmapper.datasets.layouts import open_splits
@@ -22,7 +20,6 @@ from sidewalkmapper.evaluation.scores import INVENTORY, scores
 from sidewalkmapper.geo.grid import Grid
 from sidewalkmapper.imagery.mosaic import open_sheets
 from sidewalkmapper.policy.model_file import shipped_model
-from sidewalkmapper.tracing.area import trace_imagery
 from sidewalkmapper.tracing.rollout_settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
 from tests.benchmarks.ground import DATA
@@ -150,22 +147,6 @@ def grid():
     )
 
 
-def pathless():
-    """Ground in the town that is over 80 m from any mapped road or path, and was not trained on."""
-    crs, imagery = site("pardubice-north").crs, open_sheets([DATA / "city/pardubice.tif"])
-    lines = [
-        geopandas.read_file(DATA / f"city/{name}.gpkg").to_crs(crs) for name in ("paths", "roads")
-    ]
-    whole = geopandas.GeoSeries([imagery.outline_lonlat], crs=4326).to_crs(crs)[0]
-    used = shapely.union_all(
-        [*(one.buffer(80, 2).union_all() for one in lines), site("pardubice-north").area]
-    )
-    area = max(shapely.get_parts(whole - used), key=lambda part: part.area)
-    graph = trace_imagery(tracer("balanced"), imagery, area, crs).graph
-    table("Ground", "km²", "km of path a km²")
-    row("The largest patch with no mapped way", area.area / 1e6, graph.length_m / area.area * 1000)
-
-
 def adapting():
     with tempfile.TemporaryDirectory() as folder:
         result = train(DATA / "sites/val/poznan", folder, start_from="default")
@@ -175,7 +156,7 @@ def adapting():
 
 
 if __name__ == "__main__":
-    sections = [sites, options, coarse, grid, pathless, adapting]
+    sections = [sites, options, coarse, grid, adapting]
     for section in sections:
         if section.__name__ in sys.argv or not sys.argv[1:]:
             section()
