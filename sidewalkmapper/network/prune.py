@@ -29,14 +29,14 @@ def prune(
     stays[_without_doubtful(links, is_at_rim)["link"]] = True
     stays = stays[link]
     del links, link, confidence
-    undrawn = graph.keep(~stays)
+    undrawn = graph.without(*KINDS).keep(~stays)
     graph = graph.keep(stays)
     graph = tidy.merge_close_junctions(graph)
     graph = label_kinds(graph)
     within_m = np.full(len(graph.segments), thresholds.SIMPLIFY_M, np.float32)
     within_m[graph["kind"] == CROSSING] = thresholds.STRAIGHT_CROSSING_M
     graph = tidy.simplify(graph, "kind", within_m)
-    return node_crossings(graph), undrawn.without(*KINDS)
+    return node_crossings(graph), undrawn
 
 
 def _links(graph: Graph, confidence: Floats) -> tuple[Graph, Ints]:

@@ -15,6 +15,7 @@ from sidewalkmapper.network.joining import attach, node_crossings
 
 # A line this far from the next row is out of reach of its stitching.
 SETTLED_M = 30.0
+ROWS_TOGETHER = 12
 
 
 def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
@@ -31,6 +32,9 @@ def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
         stays = (pending.ends[..., 1] < row[0][0].core.bounds[1] + SETTLED_M).any(axis=1)
         done, pending = pending.keep(~stays), pending.keep(stays)
         settled.append(done)
+        # The system takes back large arrays once they are freed, and not many small ones.
+        if len(is_pinned) % ROWS_TOGETHER == ROWS_TOGETHER - 1:
+            settled[-ROWS_TOGETHER:] = [Graph.stack(settled[-ROWS_TOGETHER:])]
         is_pinned.append(is_among(done.xy, np.concatenate([pins, pending.xy])))
         pins = pending.xy[is_among(pending.xy, np.concatenate([pins, done.xy]))]
     # Only the vertices that parts share are welded: to sort them all takes a gigabyte more.

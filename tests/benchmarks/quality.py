@@ -1,6 +1,6 @@
 """The shipped models on the validation and test sites: the tables in the docs.
 
-python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [adapting]
+python -m tests.benchmarks.quality [sites] [options] [coarse] [grid]
 """
 
 import sys
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 
-from sidewalkmapper import evaluate, train
+from sidewalkmapper import evaluate
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.evaluation.prediction import Prediction
 from sidewalkmapper.evaluation.protocols import trace_from_image
@@ -147,16 +147,8 @@ def grid():
     )
 
 
-def adapting():
-    with tempfile.TemporaryDirectory() as folder:
-        result = train(DATA / "sites/val/poznan", folder, start_from="default")
-    table("Adapted on poznan, and scored on its held-back fifth", "F1", "Routes")
-    for title, found in (("Before", result.before), ("After", result.after)):
-        row(title, found["f1"], found["routes"])
-
-
 if __name__ == "__main__":
-    sections = [sites, options, coarse, grid, adapting]
+    sections = [sites, options, coarse, grid]
     for section in sections:
         if section.__name__ in sys.argv or not sys.argv[1:]:
             section()

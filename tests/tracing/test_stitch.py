@@ -53,3 +53,11 @@ def test_a_street_grid_keeps_its_junctions_and_its_blocks(seed):
     assert (network.edges.component.max(), loops(network)) == (1, 11 * 11)
     assert (network.layers["nodes"].degree > 2).all()
     assert_sound(network)
+
+
+def test_a_path_down_many_rows_of_windows_is_one_line():
+    truth = lines([(100, 10), (140, 30 * W - 10)]).densified(25)
+    windows = plan_windows(shapely.box(0, 0, W, 30 * W), CRS, 0.25)
+    graph = stitch((one, truth.clipped(one.core.buffer(OVERLAP_M))) for one in windows)
+    assert (graph.degree == 1).sum() == 2
+    assert graph.length_m == pytest.approx(truth.length_m)
