@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
-from sidewalkmapper.formats.output import Output
+from sidewalkmapper.formats.output import FORMATS, Output
 from sidewalkmapper.limits import SNAP_M, WIDEST_SNAP_M
 
 if TYPE_CHECKING:
@@ -43,7 +43,8 @@ def convert(
     given = Inputs(result.area, result.crs)
     streets = None if roads is None else given.roads(roads)
     goals = given.destinations(destinations, roads is not None or "streets" in result.layers)
-    result = finish(result, streets, goals, given.heights_m(dem)).with_notes(*given.notes)
+    heights_m, has_layers = given.heights_m(dem), output.format in (FORMATS["gpkg"], FORMATS["gdb"])
+    result = finish(result, streets, goals, heights_m, reviewed=has_layers).with_notes(*given.notes)
     if roads is not None:
         credit = joined_credits(result.metadata.get("attribution", ""), *given.credits)
         result = result.with_metadata(roads=Path(roads).name, attribution=credit)

@@ -22,6 +22,8 @@ def finish(
     destinations: Floats | None = None,
     heights_m: Callable[[Floats], Floats] | None = None,
     undrawn: Graph | None = None,
+    *,
+    reviewed: bool = True,
 ) -> Network:
     """Roads and destinations that a file already holds serve again, unless others are given."""
     if roads is not None:
@@ -34,6 +36,8 @@ def finish(
         network = with_gaps(survey(network, stations), stations)
     if heights_m:
         network = with_slopes(network, heights_m)
-    network = review(identify(network), undrawn)
+    network = identify(network)
+    if reviewed:
+        network = review(network, undrawn)
     # A copy, without the arrays that were worked out on the way, leaves more room for writing.
     return replace(network)

@@ -44,7 +44,7 @@ def _links(graph: Graph, confidence: Floats) -> tuple[Graph, Ints]:
     lines = Graph(graph.xy, graph.segments, {"is_faint": confidence < thresholds.LEAST_TIP})
     chains = lines.chains(by="is_faint")
     link = chains.of_segment
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "length_m": np.bincount(link, lines.lengths_m),
         "confidence": lines.mean_by(link, confidence).astype(np.float32),
         "crossing": lines.mean_by(link, graph["crossing"] > 0.5).astype(np.float32),

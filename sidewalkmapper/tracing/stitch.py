@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Floats
+from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.geo.windows import Window
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph, is_among, place_keys
@@ -20,7 +20,8 @@ ROWS_TOGETHER = 12
 
 def stitch(traced: Iterable[tuple[Window, Graph]]) -> Graph:
     """`traced` comes row by row from the north, and is stitched while later rows are traced."""
-    settled, is_pinned, pending = [], [], Graph.empty()
+    settled, pending = [], Graph.empty()
+    is_pinned: list[Bools] = []
     pins: Floats = np.empty((0, 2))
     for _, in_row in groupby(traced, key=lambda pair: pair[0].row):
         row = list(in_row)

@@ -11,7 +11,6 @@ from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, VISIBLE, WIDTH_ERROR
 from sidewalkmapper.network.prune import prune
 from sidewalkmapper.network.roads import off_motorways
-from sidewalkmapper.network.sight import visible_cells
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.devices import choose_device
@@ -20,6 +19,7 @@ from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.propose import Evidence, propose
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
 from sidewalkmapper.tracing.seeds import propose_seeds
+from sidewalkmapper.tracing.visibility import visible_cells
 from sidewalkmapper.tracing.walk import walk
 
 NO_HINTS = Hints()

@@ -5,8 +5,9 @@ import shapely
 
 from sidewalkmapper import convert, infer
 from sidewalkmapper.network.kinds import SIDEWALK
-from sidewalkmapper.network.sight import is_visible, packed, visible_cells
+from sidewalkmapper.network.sight import is_visible, packed
 from sidewalkmapper.network.streets import Stations, street_totals_km, survey, with_streets
+from sidewalkmapper.tracing.visibility import visible_cells
 from tests.support.town import AWKWARD, network_of, run_cli, table, write_shapes
 
 AREA = shapely.box(-200, -200, 200, 200)
