@@ -150,6 +150,8 @@ def infer(
             network = this_run.with_edges(
                 Network.of(at_least(graph, min_confidence), ground.crs).edges
             )
+        # Only their shapes are needed from here on, and a city's measures are large.
+        undrawn = undrawn.without(*undrawn.columns)
         del graph
         network = finish(measure(network), streets, goals, heights_m, undrawn)
         network = output.write(network.with_notes(*ground.notes, *given.notes))

@@ -5,6 +5,7 @@ an error on the validation cities. The other kinds were too rare there, and thei
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -41,19 +42,23 @@ def places(issue: str, xy: Floats, chance: Any, details: Iterable[str] | str) ->
 
 def undrawn_places(undrawn: Graph) -> pandas.DataFrame:
     """The lines that were proposed and then pruned."""
+    undrawn = replace(undrawn)
     chains = undrawn.chains()
     metres = np.bincount(chains.of_segment, undrawn.lengths_m)
     long = metres >= SHORTEST_M
+    xy = undrawn.xy[chains.vertices[np.repeat(long, chains.sizes + 1)]]
+    owner = np.repeat(np.arange(long.sum()), chains.sizes[long] + 1)
+    lines = shapely.linestrings(xy, indices=owner, out=np.empty(long.sum(), object))
     details = (f"{one:.0f} m of path was seen too faintly to draw" for one in metres[long])
-    chance = 0.45 * metres[long] / (metres[long] + 5)
-    return places("undrawn", middles(undrawn.chain_lines(chains)[long]), chance, details)
+    return places("undrawn", middles(lines), 0.45 * metres[long] / (metres[long] + 5), details)
 
 
 class Doubts:
     """Lines that a user drew have a confidence of 1, so only their links are doubted."""
 
     def __init__(self, network: Network) -> None:
-        self.network, self.edges, self.graph = network, network.edges, network.graph
+        # A copy, so that what is worked out of the graph here is freed afterwards.
+        self.network, self.edges, self.graph = network, network.edges, replace(network.graph)
         self.inland, self.level = network.inland(RIM_M), tags.levels(self.edges)
         self.length_m, self.confidence = self.edges[["length_m", "confidence"]].to_numpy(float).T
         self.is_crossing = (self.edges["kind"] == "crossing").to_numpy(bool)

@@ -192,12 +192,13 @@ class Graph:
             if is_own
             else places.reshape(len(places), -1 if len(places) else 2)[:, 1]
         ) // BAND_M
-        low, high = (pick(*y[self.segments.T]) for pick in (np.minimum, np.maximum))
+        # In single precision, which is true to a metre.
+        low, high = np.sort(y.astype(np.float32)[self.segments], axis=1).T
         for one in np.unique(band):
             asked = np.flatnonzero(band == one)
             ends = self.xy[places[asked]] if is_own else places[asked].reshape(len(asked), -1, 2)
             least, most = ends.min(axis=1) - within_m, ends.max(axis=1) + within_m
-            own = np.flatnonzero((high >= least[:, 1].min()) & (low <= most[:, 1].max()))
+            own = np.flatnonzero((high >= least[:, 1].min() - 1) & (low <= most[:, 1].max() + 1))
             tree = shapely.STRtree(shapely.linestrings(self.xy[self.segments[own]]))
             place, segment = tree.query(shapely.linestrings(np.stack([least, most], axis=1)))
             yield np.stack([asked[place], own[segment]])

@@ -39,6 +39,7 @@ def identify(network: Network) -> Network:
         parent = np.where(is_part, given, ids_in(edges, "parent_id"))
         columns["parent_id"] = pandas.arrays.IntegerArray(parent, parent == 0)
     network = network.with_columns(**columns)
+    del columns
     points = shapely.points(node_xyz[:, :2])
     has_height = ~np.isnan(node_xyz[:, 2])
     points[has_height] = shapely.points(node_xyz[has_height])

@@ -86,7 +86,8 @@ class Network:
         xyz = line_ends(self.lines).reshape(-1, 3)
         node = places_and_heights(xyz)
         first = np.unique(node, return_index=True)[1]
-        return first.argsort().argsort()[node].reshape(-1, 2), xyz[np.sort(first)]
+        rank = first.argsort().argsort().astype(np.int32)
+        return rank[node].reshape(-1, 2), xyz[np.sort(first)]
 
     def is_visible(self, xy: Floats) -> Bools:
         """Whether our imagery showed the ground. A network from elsewhere is taken as complete."""

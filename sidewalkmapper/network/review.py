@@ -25,8 +25,9 @@ ALWAYS_LISTED = ("gone", "hole")
 def review(network: Network, undrawn: Graph | None = None) -> Network:
     """Of places within a glance of each other, one is listed. Those that are done come last."""
     old = network.layers.get("review", network.table([], issue=[], detail=[]))
-    found = [*Doubts(network).all(), _still_undrawn(network, old, undrawn)]
-    doubts = pandas.concat(found, ignore_index=True).round({"chance": 2})
+    doubts = pandas.concat(
+        [*Doubts(network).all(), _still_undrawn(network, old, undrawn)], ignore_index=True
+    ).round({"chance": 2})
     doubts = doubts[doubts["chance"] >= LEAST_CHANCE].round({"x": 3, "y": 3})
     doubts = doubts.sort_values(["chance", "x", "y"], ascending=False, ignore_index=True)
     is_done = tags.is_yes(old, "done")
