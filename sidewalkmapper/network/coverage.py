@@ -16,8 +16,8 @@ def covered(
 ) -> Network:
     """Adds to what earlier runs covered. A hole stays one until some run has imagery there."""
     old_holes = network.outline("nodata")
-    mapped = network.outline("coverage").difference(old_holes).union(area.difference(holes))
     if old_holes.area or "coverage" in network.layers:
+        mapped = network.outline("coverage").difference(old_holes).union(area.difference(holes))
         holes = old_holes.union(holes).difference(mapped)
     holes = shapely.get_parts(holes)
     holes = holes[shapely.area(holes) > 0.5]

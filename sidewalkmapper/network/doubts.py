@@ -128,7 +128,7 @@ class Doubts:
         """A traced sidewalk turns a corner, and no crossing links it to the path opposite."""
         graph, ways = self.graph, self.graph.ways
         bends = np.flatnonzero(graph.degree == 2)
-        edge = graph["edge"][ways.link[ways.starts[bends]]]
+        edge = graph["edge"][ways.link_at(bends)]
         is_traced = (self.edges["kind"] == "sidewalk").to_numpy(bool) & (self.confidence < 1)
         bends = bends[is_traced[edge]]
         legs = graph.xy[ways.others[ways.starts[bends, None] + [0, 1]]] - graph.xy[bends, None]
@@ -146,10 +146,7 @@ class Doubts:
             *streets.geometry[tags.is_yes(streets, "bridge")],
             *self.network.lines[self.level > 0],
         ]
-        on_ground = (
-            self.level[self.graph["edge"][self.graph.ways.link[self.graph.ways.starts[self.tips]]]]
-            == 0
-        )
+        on_ground = self.level[self.graph["edge"][self.graph.ways.link_at(self.tips)]] == 0
         xy = self.graph.xy[self.tips[on_ground]]
         near = Graph.from_lines(decks).touching(xy, within_m=2 * thresholds.DECK_HALF_WIDTH_M)[0]
         return places("viaduct", xy[np.unique(near)], 0.5, "A path stops at a bridge")
@@ -180,7 +177,7 @@ class Doubts:
         graph, level, (ends, node_xyz) = self.graph, self.level, self.network.junctions
 
         def is_on_its_level(vertex: Ints, segment: Ints, fraction: Floats) -> Any:
-            own, other = graph["edge"][[graph.ways.link[graph.ways.starts[vertex]], segment]]
+            own, other = graph["edge"][[graph.ways.link_at(vertex), segment]]
             rise = node_xyz[ends[other], 2][..., None] - node_xyz[ends[own], 2][:, None]
             is_apart = (np.abs(rise) > CLEARANCE).all(axis=(1, 2))
             return ((level[other] == 0) | (level[other] == level[own])) & ~is_apart

@@ -32,11 +32,15 @@ ACCESS_M = 100.0
 def with_gaps(network: Network, stations: Stations) -> Network:
     """Ground that the imagery hid or did not cover is never a gap."""
     offsets_m = _offsets_m(stations)
-    found = [_sidewalks(network, stations, offsets_m), _crossings(network, stations, offsets_m)]
+    walkable = network.graph.keep(~tags.is_closed(network.edges)[network.graph["edge"]])
+    found = [
+        _sidewalks(network, stations, offsets_m),
+        _crossings(network, walkable, stations, offsets_m),
+    ]
     gaps = pandas.concat(found, ignore_index=True)
     gaps["street"] = network.layers["streets"]["name"].reindex(gaps["street_id"] - 1).array
     gaps["length_m"] = gaps.length.round(2)
-    gaps["saving_m"] = _savings_m(network, stations, Network(gaps).graph).round(2)
+    gaps["saving_m"] = _savings_m(network, walkable, stations, Network(gaps).graph).round(2)
     gaps = gaps.sort_values("saving_m", ascending=False, kind="stable", ignore_index=True)
     gaps = gaps.assign(rank=gaps.index + 1)[[*FIELDS, "geometry"]]
     return network.with_layers(gaps=carried(gaps, network.layers.get("gaps"), FIELDS))
@@ -75,7 +79,9 @@ def _sidewalks(network: Network, stations: Stations, offsets_m: Floats) -> panda
     return gaps.assign(kind="sidewalk")
 
 
-def _crossings(network: Network, stations: Stations, offsets_m: Floats) -> pandas.DataFrame:
+def _crossings(
+    network: Network, walkable: Graph, stations: Stations, offsets_m: Floats
+) -> pandas.DataFrame:
     """Across each arm of a junction that has a sidewalk on both sides and no path over it."""
     pieces, row, (ends, _) = stations.pieces, stations.row, stations.streets.junctions
     street_m = np.bincount(row, pieces.lengths_m)
@@ -87,7 +93,6 @@ def _crossings(network: Network, stations: Stations, offsets_m: Floats) -> panda
     on_arm = (out_m < ARM_M) & (pieces.degree[ends[row, end]] > 2)
     # A short street needs one crossing, and not one at each end.
     arm = 2 * row + end * (street_m[row] > 2 * ARM_M)
-    walkable = network.graph.keep(~tags.is_closed(network.edges)[network.graph["edge"]])
     over = np.flatnonzero(on_arm)[walkable.touching(pieces.ends[on_arm])[0]]
     fits = on_arm & ~np.isin(arm, arm[over]) & ~stations.at_junction
     fits &= (stations.found & stations.seen).all(axis=1)
@@ -97,7 +102,7 @@ def _crossings(network: Network, stations: Stations, offsets_m: Floats) -> panda
     return network.table(shapely.linestrings(lines), street_id=row[at] + 1).assign(kind="crossing")
 
 
-def _savings_m(network: Network, stations: Stations, gaps: Graph) -> Floats:
+def _savings_m(network: Network, today: Graph, stations: Stations, gaps: Graph) -> Floats:
     """For each gap, the walking that it would spare for each metre built.
 
     Trips are routed as if every gap were filled. What one saves, against today's network, is shared
@@ -105,7 +110,6 @@ def _savings_m(network: Network, stations: Stations, gaps: Graph) -> Floats:
     """
     if not len(gaps.segments):
         return np.empty(0)
-    today = network.graph.keep(~tags.is_closed(network.edges)[network.graph["edge"]])
     tips = np.flatnonzero(gaps.degree == 1)
     today, gaps = today.having(edge=-1).densified(STEP_M / 2), gaps.densified(STEP_M)
     whole = Graph.stack([gaps, today])

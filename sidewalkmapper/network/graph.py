@@ -242,10 +242,10 @@ class Graph:
 
     def split(self, segment: Ints, fraction: Floats) -> Graph:
         """Cut segments at these fractions. The new vertices come last, in the order given."""
-        start, end = self.xy[self.segments[segment].T]
-        xy = np.concatenate([self.xy, start + (end - start) * fraction[:, None]])
         if not len(segment):
             return self
+        start, end = self.xy[self.segments[segment].T]
+        xy = np.concatenate([self.xy, start + (end - start) * fraction[:, None]])
         count = len(self.segments)
         owner = np.concatenate([np.arange(count), segment, np.arange(count)])
         along = np.concatenate([np.full(count, -1.0), fraction, np.full(count, 2.0)])

@@ -122,7 +122,7 @@ def attach(base: Graph, extra: Graph, within_m: float) -> tuple[Graph, Graph]:
 
 def link(graph: Graph, tips: Ints, others: Ints) -> Graph:
     """Add a segment from each dead end to another vertex, with the values of the dead end's own."""
-    own = graph.ways.link[graph.ways.starts[tips]]
+    own = graph.ways.link_at(tips)
     links = Graph(graph.xy, np.column_stack([tips, others]), graph.values_at(own))
     return Graph.stack([graph, links]).welded()
 

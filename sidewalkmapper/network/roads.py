@@ -72,7 +72,7 @@ def under_viaducts(graph: Graph, roads: Graph) -> Graph:
     # A viaduct leans and casts a shadow, so the path is lost some way before it.
     tips = np.flatnonzero(graph.degree == 1)
     tips = tips[shapely.dwithin(covered, shapely.points(graph.xy[tips]), half_m)]
-    tips = tips[graph["bridge"][graph.ways.link[graph.ways.starts[tips]]] == 0]
+    tips = tips[graph["bridge"][graph.ways.link_at(tips)] == 0]
     headings = [
         graph.xy[tip] - graph.xy[list(graph.ways.reach(tip, 10))].mean(axis=0) for tip in tips
     ]

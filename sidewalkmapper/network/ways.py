@@ -43,6 +43,10 @@ class Ways:
     def neighbours(self, vertex: int) -> list[int]:
         return self.others[self.starts[vertex] : self.starts[vertex + 1]].tolist()
 
+    def link_at(self, vertices: Ints) -> Ints:
+        """One link of each vertex: for a dead end, its only one."""
+        return self.link[self.starts[vertices]]
+
     def steps(self, vertex: int) -> Iterable[tuple[int, float]]:
         span = slice(self.starts.item(vertex), self.starts.item(vertex + 1))
         return zip(self.others[span].tolist(), self.metres[self.link[span]].tolist(), strict=True)
