@@ -1,4 +1,4 @@
-"""Names for the kinds of NumPy array that pass between modules."""
+"""The kinds of NumPy array that pass between modules."""
 
 from typing import Any
 
@@ -10,3 +10,9 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 Bounds = tuple[float, float, float, float]
+
+
+def mask_of(indices: Ints, count: int) -> Bools:
+    mask = np.zeros(count, bool)
+    mask[indices] = True
+    return mask

@@ -44,6 +44,8 @@ STRAIGHT_CROSSING_M = 2.5  # A crossing that bends less than this is straight, a
 
 MOTORWAY_HALF_WIDTH_M = 6.0  # Two lanes and a shoulder.
 ROADSIDE_M = 22.0  # The furthest that a boulevard's sidewalk is from its centreline.
+ON_ROAD_M, STREET_M = 1.8, 14.0  # Lines this near a centreline are in the road, and beside it.
+ON_ROAD_ODDS, ROADSIDE_ODDS = 0.2, 3.0  # What each place multiplies the odds of a line by.
 DECK_HALF_WIDTH_M = 10.0  # A viaduct of four lanes and two sidewalks.
 ABUTMENT_M = 8.0  # This near a bridge's end, paths on it meet those on the ground.
 UNDERPASS_M = 60.0  # The longest that a path is carried on, unseen, under a viaduct.

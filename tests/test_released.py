@@ -12,7 +12,7 @@ import torch
 
 from sidewalkmapper import convert, infer
 from sidewalkmapper.policy.checkpoint import load_checkpoint
-from sidewalkmapper.policy.encoder import normalise
+from sidewalkmapper.policy.shown import normalise
 from sidewalkmapper.training.data import real_scenes
 
 OLD = Path(__file__).parent / "released/0.2.0"
@@ -25,7 +25,7 @@ def layer(path, name):
 def test_a_checkpoint_gives_the_maps_that_it_gave(town, tmp_path):
     encoder = load_checkpoint(OLD / "model.safetensors").policy.encoder
     rgb = torch.arange(64 * 64 * 3).reshape(1, 64, 64, 3) % 256
-    maps = encoder(normalise(rgb, torch.ones(1, 64, 64, dtype=bool)))
+    maps = encoder(normalise(torch.nn.functional.pad(rgb, (0, 1)))[:, :3])
     assert maps.heat[0, 5, 5:8].tolist() == pytest.approx([-3.0409, -2.9846, -3.0409], abs=1e-4)
     assert maps.kind[0, :, 3, 3].tolist() == pytest.approx([-3.0100, -3.0877, -2.9883], abs=1e-4)
     assert infer(town.image, tmp_path / "a.gpkg", model=OLD / "model.safetensors").edges == 0

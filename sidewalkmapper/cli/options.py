@@ -112,9 +112,7 @@ TopK = Annotated[
 ]
 Restarts = Annotated[
     int | None,
-    Option(
-        metavar="R", help="Passes, of which the most decisive is kept.", rich_help_panel=TRACING
-    ),
+    Option(metavar="R", help="Passes, each on another orientation.", rich_help_panel=TRACING),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=RUNNING)]
 

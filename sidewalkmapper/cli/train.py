@@ -20,7 +20,7 @@ def command(
     ] = None,
     out: Annotated[Path, Option(help="The folder for checkpoints, log and curves.")] = Path("run"),
     preset: Annotated[
-        str | None, Option(help="default, fast or paper; with --from alone, adapt.")
+        str | None, Option(help="default, fast, paper or paper-cpu; with --from alone, adapt.")
     ] = None,
     config: Annotated[Path | None, Option(help="A TOML file that changes the preset.")] = None,
     stage: Annotated[

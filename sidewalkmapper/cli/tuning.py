@@ -1,5 +1,6 @@
 """Settings for the whole process, which a command may choose and a library may not."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -11,8 +12,10 @@ M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 def tune_process() -> None:
     # Torch then asks for huge pages, which spares the encoder most of its page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Each full collection walks the million objects that importing torch makes.
-    gc.set_threshold(50_000, 20, 100)
+    # Each full collection walks the million objects that importing torch makes, and so do
+    # those at exit, unless the objects are frozen.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     # Left to itself, glibc keeps freed tensors in each thread's heap: a fifth of the peak memory.
     _tune_malloc(M_MMAP_THRESHOLD, 8)
 

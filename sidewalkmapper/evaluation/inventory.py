@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Bools, Floats, mask_of
 from sidewalkmapper.network.graph import Graph, project_on
 from sidewalkmapper.network.kinds import CROSSING
 
@@ -88,4 +88,4 @@ def wrong_stretches(predicted: Graph, truth: Graph) -> Graph:
 
 
 def _is_near(xy: Floats, lines: Graph, within_m: float) -> Bools:
-    return np.isin(np.arange(len(xy)), lines.touching(xy, within_m=within_m)[0])
+    return mask_of(lines.touching(xy, within_m=within_m)[0], len(xy))

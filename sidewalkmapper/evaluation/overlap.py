@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from sidewalkmapper.arrays import Bools, Ints
+from sidewalkmapper.arrays import Bools, Ints, mask_of
 from sidewalkmapper.network.graph import Graph, best_of_each
 
 MATCH_M = 2.0
@@ -43,4 +43,4 @@ def near(graph: Graph, other: Graph) -> tuple[Graph, Bools, Ints]:
     pieces = graph.densified(SAMPLE_M)
     piece, segment = other.touching(pieces.middles, within_m=MATCH_M)
     nearest = best_of_each(piece, other.locate(segment, pieces.middles[piece])[1])
-    return pieces, np.isin(np.arange(len(pieces.segments)), piece), segment[nearest]
+    return pieces, mask_of(piece, len(pieces.segments)), segment[nearest]

@@ -16,6 +16,7 @@ from sidewalkmapper.formats.reading import FORMATS_FIELDS, Layer, free_names, re
 from sidewalkmapper.geo.grid import LONLAT, project
 from sidewalkmapper.network import tags
 from sidewalkmapper.network.gaps import ACCESS_M
+from sidewalkmapper.network.network import Network
 from sidewalkmapper.network.roads import is_road
 from sidewalkmapper.osm import OSM, OSM_CREDIT, highways_around
 
@@ -35,7 +36,7 @@ class Inputs:
     def roads(self, source: Source) -> GeoDataFrame:
         layer = self.highways if source == OSM else read_layer(source, "LineString")
         roads = layer.table(self.crs)
-        roads = roads[shapely.intersects(self._surroundings, roads.geometry) & is_road(roads)]
+        roads = roads[shapely.intersects(self._nearby, roads.geometry) & is_road(roads)]
         self._check_in_area(len(roads) > 0, source, "road", "--roads")
         self.notes += layer.notes
         if len(roads) and not tags.field(roads, *tags.CLASS_FIELDS):
@@ -53,7 +54,7 @@ class Inputs:
             layer = Layer(paths.drop(columns=empty).reset_index(drop=True), self.highways.path)
         else:
             layer = read_layer(source, "LineString")
-        is_here = shapely.intersects(self._surroundings, layer.shapes(self.crs)).any()
+        is_here = shapely.intersects(self._nearby, layer.shapes(self.crs)).any()
         self._check_in_area(is_here, source, "path", option)
         return layer
 
@@ -75,14 +76,19 @@ class Inputs:
             self.notes.append(f"{(~inside).sum()} of the {noun} lie outside the area.")
         return xy[inside]
 
-    def destinations(self, source: Source | None, has_streets: bool) -> Floats | None:
-        if source is not None and not has_streets:
+    def surroundings(
+        self, roads: Source | None, goals: Source | None, dem: Source | None, known: Network | None
+    ) -> tuple[GeoDataFrame | None, Floats | None, Callable[[Floats], Floats] | None]:
+        """The roads, the destinations and the heights, as `finish` takes them."""
+        if goals is not None and roads is None and not (known and "streets" in known.layers):
             raise SidewalkMapperError("--destinations ranks the gaps along streets. Add --roads.")
-        return None if source is None else self.points(source, "--destinations", ACCESS_M)
+        return (
+            None if roads is None else self.roads(roads),
+            None if goals is None else self.points(goals, "--destinations", ACCESS_M),
+            None if dem is None else self._heights_m(dem),
+        )
 
-    def heights_m(self, source: Source | None) -> Callable[[Floats], Floats] | None:
-        if source is None:
-            return None
+    def _heights_m(self, source: Source) -> Callable[[Floats], Floats]:
         from sidewalkmapper.imagery.elevation import Elevation
 
         return Elevation(source, self.area, self.crs).heights_m
@@ -90,14 +96,14 @@ class Inputs:
     @cached_property
     def highways(self) -> Layer:
         self.credits.append(OSM_CREDIT)
-        outline = project(self._surroundings.simplify(SURROUNDINGS_M / 4), self.crs, LONLAT)
+        outline = project(self._nearby.simplify(SURROUNDINGS_M / 4), self.crs, LONLAT)
         found = highways_around(outline)
         fields = found.columns.drop("geometry").tolist()
         names = dict(zip(fields, free_names(fields, FORMATS_FIELDS), strict=True))
         return Layer(found.rename(columns=names).convert_dtypes(), Path("OpenStreetMap"))
 
     @cached_property
-    def _surroundings(self) -> Any:
+    def _nearby(self) -> Any:
         nearby = self.area.buffer(SURROUNDINGS_M)
         shapely.prepare(nearby)
         return nearby

@@ -5,7 +5,7 @@ import shapely
 from geopandas import GeoDataFrame
 from shapely.ops import substring
 
-from sidewalkmapper.arrays import Ints
+from sidewalkmapper.arrays import Ints, mask_of
 from sidewalkmapper.network import tags
 from sidewalkmapper.network.network import Network
 
@@ -35,7 +35,7 @@ def at_kerbs(nodes: GeoDataFrame, moved: Ints) -> tuple[GeoDataFrame, list[dict[
         {k: v for k, v in row.items() if isinstance(v, str)}
         for row in nodes[fields].to_dict("records")
     ]
-    is_moved = np.isin(np.arange(len(nodes)), moved)
+    is_moved = mask_of(moved, len(nodes))
     return nodes.assign(**{name: nodes[name].mask(is_moved) for name in fields}), kerbs
 
 

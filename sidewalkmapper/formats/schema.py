@@ -30,3 +30,7 @@ LAYERS = {
     "sight": LayerType("Polygon", ("cells",)),
     "as_written": LayerType("LineString", ("id", "kind")),
 }
+# The layers that a job is sure to write, so that a clash with the user's is found before the work.
+EVERY_NETWORKS = ("review", "as_written")
+OF_A_RUN = ("coverage", "sight")
+OF_STREETS = ("streets", "gaps")

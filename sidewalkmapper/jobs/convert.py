@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.formats.output import FORMATS, Output
+from sidewalkmapper.formats.schema import EVERY_NETWORKS, OF_STREETS
 from sidewalkmapper.limits import SNAP_M, WIDEST_SNAP_M
 
 if TYPE_CHECKING:
@@ -28,7 +29,10 @@ def convert(
     began = time.monotonic()
     if not 0 <= snap <= WIDEST_SNAP_M:
         raise SidewalkMapperError(f"--snap is in metres. Give 0 to {WIDEST_SNAP_M:g}.")
-    inputs, layers = [network, roads, dem, destinations], ["review", "as_written"]
+    inputs, layers = (
+        [network, roads, dem, destinations],
+        EVERY_NETWORKS + OF_STREETS * (roads is not None),
+    )
     output = Output.checked(Path(out), format, crs, overwrite, inputs, layers)
     from sidewalkmapper.formats.inputs import Inputs
     from sidewalkmapper.formats.network_reader import read_network
@@ -41,10 +45,9 @@ def convert(
     coming = STREET_FIELDS * (roads is not None)
     result = read_network(read_layer(network, "LineString"), None, coming, snap, cross=True)
     given = Inputs(result.area, result.crs)
-    streets = None if roads is None else given.roads(roads)
-    goals = given.destinations(destinations, roads is not None or "streets" in result.layers)
-    heights_m, has_layers = given.heights_m(dem), output.format in (FORMATS["gpkg"], FORMATS["gdb"])
-    result = finish(result, streets, goals, heights_m, reviewed=has_layers).with_notes(*given.notes)
+    around = given.surroundings(roads, destinations, dem, result)
+    has_layers = output.format in (FORMATS["gpkg"], FORMATS["gdb"])
+    result = finish(result, *around, reviewed=has_layers).with_notes(*given.notes)
     if roads is not None:
         credit = joined_credits(result.metadata.get("attribution", ""), *given.credits)
         result = result.with_metadata(roads=Path(roads).name, attribution=credit)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.formats.outline import read_outline
 from sidewalkmapper.formats.output import Output, check_preview
+from sidewalkmapper.formats.schema import EVERY_NETWORKS, OF_A_RUN, OF_STREETS
 from sidewalkmapper.geo.where import Where
 from sidewalkmapper.geo.windows import PREFETCHED_WINDOWS, plan_windows
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
@@ -62,13 +63,7 @@ def infer(
     request = ImageryRequest(images, source, image_crs, image_bounds, bands, max_km2, allow_coarse)
     model_file = ModelFile.find(model or shipped_model(quality))
     inputs = [*images, source, model_file.path, area, seeds, roads, existing, dem, destinations]
-    layers = [
-        "review",
-        "coverage",
-        "sight",
-        "as_written",
-        *["streets", "gaps"] * (roads is not None),
-    ]
+    layers = EVERY_NETWORKS + OF_A_RUN + OF_STREETS * (roads is not None)
     output = Output.checked(Path(out), format, crs, overwrite, inputs, layers)
     if preview:
         check_preview(Path(preview), overwrite, inputs)
@@ -83,27 +78,19 @@ def infer(
         from sidewalkmapper.formats.inputs import Inputs
         from sidewalkmapper.formats.network_reader import read_network
         from sidewalkmapper.formats.preview import write_preview
-        from sidewalkmapper.network.conflate import conflate
-        from sidewalkmapper.network.coverage import covered
         from sidewalkmapper.network.finish import finish
-        from sidewalkmapper.network.graph import Graph
-        from sidewalkmapper.network.measure import measure
         from sidewalkmapper.network.network import Network, joined_credits
-        from sidewalkmapper.network.prune import at_least
-        from sidewalkmapper.network.revisit import revisit
         from sidewalkmapper.network.streets import STREET_FIELDS
         from sidewalkmapper.network.summary import summarise
         from sidewalkmapper.tracing.hints import Hints
 
         given, known = Inputs(ground.area, ground.crs), None
         points = None if seeds is None else given.points(seeds, "--seeds")
-        streets = None if roads is None else given.roads(roads)
         if existing is not None:
             coming = ("new", "seen", *STREET_FIELDS * (roads is not None))
             known = read_network(given.paths(existing, "--existing"), ground.crs, coming)
             given.credits.append(known.metadata.get("attribution", ""))
-        has_streets = roads is not None or bool(known and "streets" in known.layers)
-        goals, heights_m = given.destinations(destinations, has_streets), given.heights_m(dem)
+        streets, goals, heights_m = given.surroundings(roads, destinations, dem, known)
         hints = Hints.of(points, streets, known)
         windows = plan_windows(ground.area, ground.crs, model_file.pixel_m)
         for window in () if scheduler else windows[:PREFETCHED_WINDOWS]:
@@ -112,16 +99,15 @@ def infer(
         # Torch takes seconds to import, so downloads begin before it.
         from sidewalkmapper.tracing.area import trace_area
         from sidewalkmapper.tracing.hiring import hire
+        from sidewalkmapper.tracing.inventory import as_network
         from sidewalkmapper.tracing.saved_windows import SavedWindows
 
         identity = model_file.identity, settings, version("sidewalkmapper"), device
         saved = SavedWindows(identity, imagery.fingerprint, ground.area.wkb, hints.to_bytes())
         with hire(request, ground, model_file, settings, hints, device, workers, scheduler) as team:
-            graph, undrawn, holes, sight = trace_area(
-                team, windows, ground.area, hints, saved, progress
-            )
-        nodata_share = holes.area / ground.area.area
-        if nodata_share > 0.999 and graph.length_m < 1:
+            traced = trace_area(team, windows, ground.area, hints, saved, progress)
+        nodata_share = traced.holes.area / ground.area.area
+        if nodata_share > 0.999 and traced.graph.length_m < 1:
             saved.discard()
             raise SidewalkMapperError(
                 f"{imagery.name} has no imagery in this area: it is all nodata, black or white. "
@@ -137,23 +123,12 @@ def infer(
             "version": identity[2],
             "nodata_share": f"{nodata_share:.4f}",
         }
-        boxes = [window.grid.box for window in windows]
-        this_run = Network.empty(ground.crs).with_metadata(**metadata)
-        this_run = covered(this_run, ground.area, holes, boxes, sight)
-        if known:
-            known = revisit(
-                known, Graph.stack([undrawn, graph.without("kind", "bridge")]), this_run.is_visible
-            )
-            network = conflate(at_least(graph, min_confidence), known).with_metadata(**metadata)
-            network = covered(network, ground.area, holes, boxes, sight)
-        else:
-            network = this_run.with_edges(
-                Network.of(at_least(graph, min_confidence), ground.crs).edges
-            )
+        blank = Network.empty(ground.crs).with_metadata(**metadata)
+        network = as_network(traced, ground.area, windows, blank, known, min_confidence)
         # Only their shapes are needed from here on, and a city's measures are large.
-        undrawn = undrawn.without(*undrawn.columns)
-        del graph
-        network = finish(measure(network), streets, goals, heights_m, undrawn)
+        undrawn = traced.undrawn.without(*traced.undrawn.columns)
+        del traced
+        network = finish(network, streets, goals, heights_m, undrawn)
         network = output.write(network.with_notes(*ground.notes, *given.notes))
         if preview:
             write_preview(Path(preview), overwrite, network, ground.area, imagery, output.path.name)

@@ -90,7 +90,7 @@ def train(
 
 def _natural_preset(start: Policy | None, stage: str | None) -> str:
     if start and start.config.kind == "crop":
-        return "paper"
+        return "paper-cpu" if start.config.sees_paths else "paper"
     return "adapt" if start and not stage else "default"
 
 

@@ -52,7 +52,8 @@ def view(
     out, path = Path(out), layer_path(network)
     images = [images] if isinstance(images, str | Path) else list(images)
     check_preview(out, overwrite, [network, source, *images])
-    result = finish(read_network(read_layer(network, "LineString"), cross=True))
+    result = read_network(read_layer(network, "LineString"), cross=True)
+    result = finish(result) if is_webpage(out) else result
     notes, area = (
         result.notes,
         _extent(result).buffer(MARGIN_M, join_style="mitre"),

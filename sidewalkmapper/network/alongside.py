@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Floats, Ints
+from sidewalkmapper.arrays import Floats, Ints, mask_of
 from sidewalkmapper.network.graph import Graph
 
 STATION_M = 4.0
@@ -41,4 +41,4 @@ def alongside(
 
 
 def is_alongside(pieces: Graph, lines: Graph, within_m: float) -> np.ndarray:
-    return np.isin(np.arange(len(pieces.segments)), alongside(pieces, lines, within_m)[0])
+    return mask_of(alongside(pieces, lines, within_m)[0], len(pieces.segments))

@@ -170,8 +170,8 @@ class Graph:
 
     def touching(self, places: Floats, within_m: float = 0) -> Ints:
         """Pairs of a place and a segment. `places` are points, or the two ends of segments."""
-        found = []
-        for place, segment in self.near_pairs(places, within_m):
+        found, rows = [], np.arange(places.size // 2).reshape(-1, places.ndim - 1)
+        for place, segment in self.near_pairs(places.reshape(-1, 2), rows, within_m):
             if places.ndim == 2:
                 is_near = self.locate(segment, places[place])[1] <= within_m
             else:
@@ -180,23 +180,18 @@ class Graph:
             found.append(np.stack([place[is_near], segment[is_near]]))
         return np.concatenate(found, axis=1)
 
-    def near_pairs(self, places: Any, within_m: float = 0) -> Iterator[Ints]:
-        """As `touching`, by their boxes alone. Whole numbers in `places` are vertices.
+    def near_pairs(self, xy: Floats, places: Ints, within_m: float = 0) -> Iterator[Ints]:
+        """As `touching`, by their boxes alone. Each of `places` is the rows of `xy` that it spans.
 
         A band at a time, since all of a city's segments as shapely's objects take gigabytes.
         """
         yield np.empty((2, 0), np.int64)
-        is_own, y = places.dtype.kind == "i", self.xy[:, 1]
-        band = (
-            y[places[:, 0]]
-            if is_own
-            else places.reshape(len(places), -1 if len(places) else 2)[:, 1]
-        ) // BAND_M
+        band, y = xy[places[:, 0], 1] // BAND_M, self.xy[:, 1]
         # In single precision, which is true to a metre.
         low, high = np.sort(y.astype(np.float32)[self.segments], axis=1).T
         for one in np.unique(band):
             asked = np.flatnonzero(band == one)
-            ends = self.xy[places[asked]] if is_own else places[asked].reshape(len(asked), -1, 2)
+            ends = xy[places[asked]]
             least, most = ends.min(axis=1) - within_m, ends.max(axis=1) + within_m
             own = np.flatnonzero((high >= least[:, 1].min() - 1) & (low <= most[:, 1].max() + 1))
             tree = shapely.STRtree(shapely.linestrings(self.xy[self.segments[own]]))

@@ -47,7 +47,7 @@ def crossings(graph: Graph) -> tuple[Ints, Floats]:
     """The two segments of each pair that cross with no vertex there, and the fraction of each."""
     # GEOS is exact and slow, so it is asked only about the pairs that arithmetic cannot rule out.
     pairs = np.concatenate(
-        [_may_cross(graph, some) for some in graph.near_pairs(graph.segments)], axis=1
+        [_may_cross(graph, some) for some in graph.near_pairs(graph.xy, graph.segments)], axis=1
     )
     pairs = pairs[:, shapely.crosses(*shapely.linestrings(graph.xy[graph.segments[pairs]]))]
     return pairs, _meeting(graph, pairs).clip(0, 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Bools, Floats
+from sidewalkmapper.arrays import Bools, Floats, mask_of
 from sidewalkmapper.network import tags
 from sidewalkmapper.network.alongside import alongside
 from sidewalkmapper.network.graph import Graph
@@ -19,7 +19,7 @@ def revisit(known: Network, proposed: Graph, is_visible: Callable[[Floats], Bool
     edges, pieces = known.edges, known.graph.densified(thresholds.SPACING_M)
     proposed = proposed.keep(proposed["confidence"] >= thresholds.LEAST_SEEN)
     piece, segment, _ = alongside(pieces, proposed, thresholds.ALONGSIDE_M)
-    is_matched = np.isin(np.arange(len(pieces.segments)), piece)
+    is_matched = mask_of(piece, len(pieces.segments))
     # At a corner or a junction, the two need not be parallel.
     rest = np.flatnonzero(~is_matched)
     is_matched[

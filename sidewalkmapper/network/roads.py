@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 from shapely.ops import substring
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Bools
+from sidewalkmapper.arrays import Bools, mask_of
 from sidewalkmapper.network import tags
-from sidewalkmapper.network.alongside import is_alongside
+from sidewalkmapper.network.alongside import alongside, is_alongside
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import link
 
@@ -44,6 +44,19 @@ def off_motorways(graph: Graph, roads: Graph) -> Graph:
     near[near] = ~is_alongside(graph.keep(near), over, thresholds.ROADSIDE_M)
     aloft = roads.keep(is_motorway & is_bridge)
     return graph.keep(~near & ~is_alongside(graph, aloft, thresholds.MOTORWAY_HALF_WIDTH_M))
+
+
+def weighed_by_roads(graph: Graph, roads: Graph) -> Graph:
+    """A line down the middle of a road is seldom a path, and a faint one beside it often is."""
+    if not (len(roads.segments) and len(graph.segments)):
+        return graph
+    graph = graph.densified(3 * thresholds.SPACING_M)
+    odds = np.ones(len(graph.segments))
+    beside, _, left_m = alongside(graph, roads.keep(roads["is_motorway"] == 0), thresholds.STREET_M)
+    is_on = np.abs(left_m) < thresholds.ON_ROAD_M
+    odds[beside] = np.where(is_on, thresholds.ON_ROAD_ODDS, thresholds.ROADSIDE_ODDS)
+    sure = graph["confidence"]
+    return graph.having(confidence=(sure * odds / (sure * odds + 1 - sure)).astype(sure.dtype))
 
 
 def under_viaducts(graph: Graph, roads: Graph) -> Graph:
@@ -93,7 +106,7 @@ def _pieces_near(graph: Graph, roads: Graph, within_m: float) -> tuple[Graph, Bo
 
     def is_near(graph: Graph) -> Bools:
         found = graph.touching(roads.ends, within_m=within_m)[1]
-        return np.isin(np.arange(len(graph.segments)), found)
+        return mask_of(found, len(graph.segments))
 
     graph = graph.densified(np.where(is_near(graph), thresholds.SPACING_M, np.inf))
     return graph, is_near(graph)

@@ -21,5 +21,6 @@ class PolicyConfig(Settings):
     sees_roads: bool = False
     takes_roads: bool = False
     measures: bool = False
+    sees_paths: bool = False
     crop_m: float = Field(default=50.0, ge=10, le=200)
     crop_px: int = Field(default=256, ge=32, le=1024)

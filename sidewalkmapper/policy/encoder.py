@@ -1,5 +1,6 @@
 """Turns a window of pixels into maps of where paths are, which way they run and of what kind."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -35,13 +36,6 @@ class Maps(NamedTuple):
     kind: Tensor
     measures: Tensor | None = None
     road: Tensor | None = None
-
-
-def normalise(rgb: Tensor, valid: Tensor) -> Tensor:
-    """Bytes (batch, row, column, band) to ImageNet's scale, with nodata at the mean colour."""
-    mean = torch.tensor([123.7, 116.3, 103.5], device=rgb.device)
-    spread = torch.tensor([58.4, 57.1, 57.4], device=rgb.device)
-    return (rgb - mean).div_(spread).mul_(valid[..., None]).permute(0, 3, 1, 2)
 
 
 def add_channel(backbone: Any) -> None:
@@ -134,20 +128,23 @@ class Encoder(nn.Module):
         road = self.road(coarser).float()[:, 0] if self.road and torch.is_grad_enabled() else None
         return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, measures, road)
 
-    def averaged(self, image: Tensor, looks: int) -> Maps:
+    def averaged(self, image: Tensor, looks: Sequence[int]) -> Maps:
         """The mean chances over several orientations of the image, as logits."""
-        if looks == 1:
+        if list(looks) == [0]:
             return self(image)
         totals: list[Tensor | int] = [0, 0, 0, 0]
-        for swapped, flips in ORIENTATIONS[:looks]:
+        for swapped, flips in (ORIENTATIONS[look] for look in looks):
             turned = (image.mT if swapped else image).flip(flips)
             seen = self(turned.contiguous(memory_format=torch.channels_last))
             maps = [one.flip(flips) for one in seen[:4] if one is not None]
             heat, heading, kind, *measures = (one.mT for one in maps) if swapped else maps
             # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
             bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)
-            heading = heading[:, (-bins if len(flips) == 1 else bins) % HEADINGS]
+            bins = (-bins if len(flips) == 1 else bins) % HEADINGS
+            heading = heading[:, bins.to(heading.device, non_blocking=True)]
             shares = heat.sigmoid(), heading.sigmoid(), kind.softmax(dim=1), *measures
-            totals = [total + share / looks for total, share in zip(totals, shares, strict=False)]
+            totals = [
+                total + share / len(looks) for total, share in zip(totals, shares, strict=False)
+            ]
         heat, heading, kind, *measures = map(torch.as_tensor, totals)
         return Maps(heat.logit(1e-6), heading.logit(1e-6), kind.log(), *measures)

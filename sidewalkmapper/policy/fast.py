@@ -14,8 +14,8 @@ from sidewalkmapper.network.kinds import CROSSING
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
-from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps, normalise
-from sidewalkmapper.policy.ridges import road_channel
+from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps
+from sidewalkmapper.policy.shown import as_shown, normalise
 
 RINGS_M = (0.6, 1.3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 19)
 CANVAS_SIGMAS_M = (0.8, 2.0)
@@ -23,17 +23,17 @@ POINT_CHANNELS = 7
 WIDTH = 40
 STRIDE_PX = 32
 
-Roads = Sequence[Graph | None]
-"""For each image, its street centrelines in its own metres, if they are known."""
-
 
 class View(NamedTuple):
-    """`heat` and `kind` are chances. `cells` holds the headings, then crossing, then valid."""
+    """`heat` and `kind` are chances. `cells` holds the headings, then crossing, then valid.
+
+    It has a border of zeros, which is all that a walker sees off the map.
+    """
 
     heat: Tensor
     kind: Tensor
     cells: Tensor
-    measures: Tensor | None
+    measures: Tensor | None = None
 
 
 class Turn(nn.Module):
@@ -46,13 +46,18 @@ class Turn(nn.Module):
         self.ring = nn.Linear(2 * WIDTH, WIDTH, bias=False)
 
     def forward(self, rays: Tensor) -> Tensor:
-        sides = rays.roll(self.gap, dims=1).add_(rays.roll(-self.gap, dims=1))
-        around = torch.cat([rays, sides, rays.roll(rays.shape[1] // 2, dims=1)], dim=2)
-        return rays + self.near(around).add_(self.ring(pooled(rays))[:, None]).relu_()
+        """`rays` is by direction, walker and feature."""
+        count, gap = len(rays), self.gap
+        twice = torch.cat([rays, rays])
+        sides = twice[gap : gap + count] + twice[count - gap : -gap]
+        own, beside, behind = self.near.weight.T.split(WIDTH)
+        mixed = (rays.flatten(0, 1) @ own).addmm_(sides.flatten(0, 1), beside)
+        mixed.addmm_(twice[count // 2 : -count // 2].flatten(0, 1), behind)
+        return rays + mixed.view(rays.shape).add_(self.ring(pooled(rays)) + self.near.bias).relu_()
 
 
 def pooled(rays: Tensor) -> Tensor:
-    return torch.cat([rays.mean(dim=1), rays.amax(dim=1)], dim=1)
+    return torch.cat([rays.mean(dim=0), rays.amax(dim=0)], dim=1)
 
 
 class FastPolicy(Policy):
@@ -70,25 +75,20 @@ class FastPolicy(Policy):
         self.move = nn.Linear(WIDTH, config.distances)
         self.stop = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
         self.probes_m = self.actions.headings[:, None] * np.array(RINGS_M)[:, None]
-        self.register_buffer("rays_m", self.tensor(self.probes_m), persistent=False)
+        self.register_buffer(
+            "rays_m", self.tensor(self.probes_m).permute(2, 0, 1), persistent=False
+        )
         self.register_buffer("facing", self.tensor(_facing(config.directions)), persistent=False)
 
-    def encode(self, rgb: Pixels, valid: Bools, looks: int = 1, roads: Roads = ()) -> Maps:
-        """`looks` is how many of the image's 8 mirrorings and turns to average."""
-        image = normalise(self.tensor(rgb), self.tensor(valid))
+    def encode(self, shown: Tensor, looks: Sequence[int] = (0,)) -> Maps:
+        """`looks` is which of the image's 8 mirrorings and turns to average."""
+        image = normalise(shown)[:, : 4 if self.config.takes_roads else 3]
         height, width = image.shape[2:]
-        if self.config.takes_roads:
-            known = roads or [None] * len(rgb)
-            channel = np.stack(
-                [road_channel(r, (height, width), self.config.pixel_m) for r in known]
-            )
-            bands = [image.permute(0, 2, 3, 1), self.tensor(channel)[..., None]]
-            image = torch.cat(bands, dim=3).permute(0, 3, 1, 2)
         if height % STRIDE_PX or width % STRIDE_PX:
             image = functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
         with fast_precision(self.device):
             heat, heading, kind, measures, road = self.encoder.averaged(image, looks)
-        rows, columns = valid[:, ::4, ::4].shape[1:]
+        rows, columns = shown[:, ::4, ::4].shape[1:3]
         return Maps(
             heat[:, : (height + 1) // 2, : (width + 1) // 2],
             heading[..., :rows, :columns],
@@ -98,28 +98,49 @@ class FastPolicy(Policy):
         )
 
     @torch.no_grad()
-    def see(self, rgb: Pixels, valid: Bools, looks: int = 1, roads: Roads = ()) -> View:
-        maps = self.encode(rgb, valid, looks, roads)
+    def see(
+        self, rgb: Pixels, valid: Bools, looks: Sequence[int] = (0,), roads: Graph | None = None
+    ) -> View:
+        """`roads` are street centrelines in the images' own metres, if they are known."""
+        pixel_m = self.config.pixel_m
+        shown = [as_shown(one, mask, pixel_m, roads) for one, mask in zip(rgb, valid, strict=True)]
+        maps = self.encode(self.tensor(np.stack(shown)), looks)
         fine = self.tensor(valid[:, ::2, ::2])
         coarse = fine[:, ::2, ::2, None]
         kind = maps.kind.softmax(dim=1).permute(0, 2, 3, 1)
         heading = maps.heading.sigmoid().permute(0, 2, 3, 1)
         cells = torch.cat([heading, kind[..., CROSSING, None], coarse], dim=3) * coarse
-        return View(maps.heat.sigmoid() * fine, kind, cells, maps.measures)
+        return View(
+            maps.heat.sigmoid() * fine,
+            kind,
+            functional.pad(cells, (0, 0, 1, 1, 1, 1)),
+            maps.measures,
+        )
 
     def act(self, view: View, states: States) -> Tensor:
-        image = self.tensor(states.image)[:, None, None]
-        points_px = (self.tensor(states.xy)[:, None, None] + self.rays_m) / self.config.pixel_m
-        cells = _nearest(view.cells, image, points_px / 4)
-        traced_m = self.tensor(states.traced_m)
-        channels = [
-            _bilinear(view.heat, image, points_px / 2) * cells[..., -1] * 2,
-            *torch.einsum("ndrh,dhk->kndr", cells[..., :HEADINGS], self.facing),
-            *cells[..., HEADINGS:].unbind(dim=3),
-            *(torch.exp(traced_m.square() * (-0.5 / sigma**2)) for sigma in CANVAS_SIGMAS_M),
-        ]
-        rays = self.head(torch.cat(channels, dim=2))
-        return torch.cat([self.move(rays).flatten(1), self.stop(pooled(rays))], dim=1)
+        image, xy = self.tensor(states.image)[:, None], self.tensor(states.xy)
+        # Each of these is by direction, walker and ring.
+        x, y = (xy.T[:, None, :, None] + self.rays_m[:, :, None]).div_(2 * self.config.pixel_m)
+        cells = _nearest(view.cells, image, x / 2, y / 2)
+        heat = _bilinear(view.heat, image, x, y).mul_(cells[..., -1]).mul_(2)
+        traced = self.tensor(states.traced_m).transpose(0, 1).contiguous().square()
+        near = [torch.exp(traced * (-0.5 / sigma**2)) for sigma in CANVAS_SIGMAS_M]
+        rays = self.head[1:](self._first_layer(cells, heat, near))
+        moves = self.move(rays).transpose(0, 1).flatten(1)
+        return torch.cat([moves, self.stop(pooled(rays))], dim=1)
+
+    def _first_layer(self, cells: Tensor, heat: Tensor, near: list[Tensor]) -> Tensor:
+        """Its weights are turned to face each ray, which is less work than turning the cells."""
+        weight, bias = self.head[0].parameters()
+        on_heat, on_headings, on_others, on_near = weight.T.view(-1, len(RINGS_M), WIDTH).split(
+            [1, 2, 2, 2]
+        )
+        on_headings = torch.einsum("dhk,krw->drhw", self.facing, on_headings)
+        on_others = on_others.transpose(0, 1).expand(len(cells), -1, -1, -1)
+        rays = cells.flatten(2) @ torch.cat([on_headings, on_others], dim=2).flatten(1, 2)
+        for points, weights in zip((heat, *near), (*on_heat, *on_near), strict=True):
+            rays.view(-1, WIDTH).addmm_(points.flatten(0, 1), weights)
+        return rays.add_(bias)
 
 
 def _facing(directions: int) -> np.ndarray:
@@ -129,19 +150,16 @@ def _facing(directions: int) -> np.ndarray:
     return 2 * np.maximum(0, 1 - np.abs(apart - HEADINGS / 2) / 1.5)
 
 
-def _nearest(maps: Tensor, image: Tensor, points: Tensor) -> Tensor:
-    """The cell under each point; zeros off the map."""
+def _nearest(maps: Tensor, image: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The cell under each point, of maps that have a border of one cell."""
     _, height, width, channels = maps.shape
-    column, row = points.floor().long().unbind(dim=-1)
-    on_column, on_row = column.clamp(0, width - 1), row.clamp(0, height - 1)
-    index = (image * height + on_row) * width + on_column
-    found = maps.view(-1, channels).index_select(0, index.flatten()).view(*index.shape, channels)
-    return found * ((on_column == column) & (on_row == row))[..., None]
+    column, row = (x + 1).clamp_(0, width - 1).int(), (y + 1).clamp_(0, height - 1).int()
+    index = row.add_(image.int() * height).mul_(width).add_(column)
+    return maps.view(-1, channels).index_select(0, index.flatten()).view(*index.shape, channels)
 
 
-def _bilinear(maps: Tensor, image: Tensor, points: Tensor) -> Tensor:
+def _bilinear(maps: Tensor, image: Tensor, x: Tensor, y: Tensor) -> Tensor:
     count, height, width = maps.shape
-    x, y = points.unbind(dim=-1)
     y = y.clamp(0.5, height - 0.5) + image * height
     grid = torch.stack([x * (2 / width) - 1, y * (2 / (count * height)) - 1], dim=-1)
     tall = maps.view(1, 1, count * height, width)

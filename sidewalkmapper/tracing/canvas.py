@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +16,7 @@ Point = tuple[float, float]
 
 CELL_M = 0.5
 FAR_M = 5.0
+FAR_CELLS = round(FAR_M / CELL_M)
 BUCKET_M = 12.0
 
 
@@ -32,6 +35,12 @@ def distance_patch(
     return np.s_[top : bottom + 1, left : right + 1], away_m
 
 
+@lru_cache(2**12)
+def _stamp(across: int, down: int) -> Floats:
+    x, y = ((FAR_CELLS + max(0, -cells) + 0.5) * CELL_M for cells in (across, down))
+    return distance_patch((x, y), (x + across * CELL_M, y + down * CELL_M), FAR_M, CELL_M)[1]
+
+
 class DistanceRasters:
     """One layer for each canvas, so that a batch of walkers reads them all in one gather."""
 
@@ -42,10 +51,12 @@ class DistanceRasters:
         self.metres = np.full((layers, *shape), FAR_M, np.float32)
 
     def draw(self, layer: int, start: Point, end: Point) -> None:
+        """From the middle of the start's cell to the middle of the end's."""
         pad = self.BORDER_M
-        moved = (start[0] + pad, start[1] + pad), (end[0] + pad, end[1] + pad)
-        where, away_m = distance_patch(*moved, FAR_M, CELL_M)
-        cells = self.metres[layer][where]
+        x, y, to_x, to_y = (int((value + pad) / CELL_M) for value in (*start, *end))
+        away_m = _stamp(to_x - x, to_y - y)
+        top, left = min(y, to_y) - FAR_CELLS, min(x, to_x) - FAR_CELLS
+        cells = self.metres[layer, top : top + len(away_m), left : left + away_m.shape[1]]
         np.minimum(cells, away_m, out=cells)
 
     def read(self, layers: Ints, xy: Floats, probes_m: Floats) -> Floats:
@@ -88,11 +99,9 @@ class Canvas:
         self.link(middle, v)
         return middle
 
-    def segments_near(self, start: Point, end: Point, within_m: float) -> list[tuple[int, int]]:
+    def segments_near(self, start: Point, end: Point, within_m: float) -> set[tuple[int, int]]:
         """Every segment within reach of a step, and some more."""
-        return sorted(
-            {s for at in _buckets(start, end, within_m) for s in self._buckets.get(at, ())}
-        )
+        return set().union(*[self._buckets[at] for at in _buckets(start, end, within_m)])
 
     def trail(self, source: int, within_m: float) -> dict[int, float]:
         return walk_from(source, within_m, self._steps)
@@ -106,11 +115,13 @@ class Canvas:
         return Graph.of(self.points, pairs).welded()
 
 
-def _buckets(start: Point, end: Point, margin_m: float) -> Iterator[tuple[int, int]]:
-    (left, right), (top, bottom) = sorted((start[0], end[0])), sorted((start[1], end[1]))
-    rows = range(int((top - margin_m) // BUCKET_M), int((bottom + margin_m) // BUCKET_M) + 1)
-    for column in range(
-        int((left - margin_m) // BUCKET_M), int((right + margin_m) // BUCKET_M) + 1
-    ):
-        for row in rows:
-            yield column, row
+def _buckets(start: Point, end: Point, margin_m: float) -> Iterable[tuple[int, int]]:
+    (left, top), (right, bottom) = start, end
+    if left > right:
+        left, right = right, left
+    if top > bottom:
+        top, bottom = bottom, top
+    return product(
+        range(int((left - margin_m) // BUCKET_M), int((right + margin_m) // BUCKET_M) + 1),
+        range(int((top - margin_m) // BUCKET_M), int((bottom + margin_m) // BUCKET_M) + 1),
+    )

@@ -25,12 +25,14 @@ def land(canvas: Canvas, vertex: int, end: Point, join_m: float) -> int | None:
     if any(math.dist(end, points[other]) < SAME_STEP_M for other in canvas.neighbours[vertex]):
         return None
     contacts = sorted(_contacts(canvas, start, end, join_m)) if join_m else []
+    if not contacts:
+        return canvas.add_vertex(end)
     step_m, detour, slack_m = (
         math.dist(start, end),
         thresholds.TRAIL_DETOUR,
         thresholds.TRAIL_SLACK_M,
     )
-    trail = canvas.trail(vertex, step_m * detour + slack_m) if contacts else {}
+    trail = canvas.trail(vertex, step_m * detour + slack_m)
     for progress, gap_m, u, v, along in contacts:
         (ux, uy), (vx, vy) = points[u], points[v]
         place = (ux + (vx - ux) * along, uy + (vy - uy) * along)
@@ -51,8 +53,22 @@ def _contacts(
 ) -> Iterator[tuple[float, float, int, int, float]]:
     """Each near approach: progress along the step, the gap, the segment, and the place on it."""
     dx, dy = end[0] - start[0], end[1] - start[1]
+    step_m = math.hypot(dx, dy)
+    beside, behind = within_m * step_m, min(0, step_m - within_m) * step_m
     for u, v in canvas.segments_near(start, end, within_m):
         one, other = canvas.points[u], canvas.points[v]
+        px, py, qx, qy = (
+            one[0] - start[0],
+            one[1] - start[1],
+            other[0] - start[0],
+            other[1] - start[1],
+        )
+        # Most segments are wholly behind the step, or well to one side of it.
+        if px * dx + py * dy <= behind and qx * dx + qy * dy <= behind:
+            continue
+        left, also_left = px * dy - py * dx, qx * dy - qy * dx
+        if min(left, also_left) > beside or max(left, also_left) < -beside:
+            continue
         along, gap_m = nearest_on_segment(end, one, other)
         if gap_m < within_m:
             yield 1.0, gap_m, u, v, along
@@ -60,9 +76,8 @@ def _contacts(
             progress, gap_m = nearest_on_segment(point, start, end)
             if gap_m < within_m and progress > 0:
                 yield progress, gap_m, u, v, along
-        ex, ey = other[0] - one[0], other[1] - one[1]
-        px, py = one[0] - start[0], one[1] - start[1]
+        ex, ey = qx - px, qy - py
         if abs(cross := dx * ey - dy * ex) > 1e-9:
-            progress, along = (px * ey - py * ex) / cross, (px * dy - py * dx) / cross
+            progress, along = (px * ey - py * ex) / cross, left / cross
             if 1e-6 < progress <= 1 and 0 <= along <= 1:
                 yield progress, 0.0, u, v, along

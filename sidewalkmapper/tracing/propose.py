@@ -10,7 +10,8 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import close_gaps, node_crossings
-from sidewalkmapper.network.kinds import KINDS
+from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, WIDTH_ERROR
+from sidewalkmapper.policy.fast import View
 
 ACROSS = np.linspace(-1, 1, 7)
 EDGE_PROBES_M = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]) * 0.5
@@ -24,6 +25,17 @@ class Evidence:
     maps: dict[str, np.ndarray]
     valid: Bools
     pixel_m: float
+
+    @classmethod
+    def of(
+        cls, view: View, image: int, valid: Bools, pixel_m: float, **others: Bools
+    ) -> "Evidence":
+        maps = dict(zip(KINDS, view.kind[image].permute(2, 0, 1).cpu().numpy(), strict=True))
+        if view.measures is not None:
+            logit, log_width, log_error = view.measures[image].cpu()
+            maps[MARKED], maps[LOG_WIDTH] = logit.sigmoid().numpy(), log_width.numpy()
+            maps[WIDTH_ERROR] = log_error.exp().numpy()
+        return cls(view.heat[image].cpu().numpy(), maps | others, valid, pixel_m)
 
     def heat_at(self, xy: Floats) -> Floats:
         cells = np.moveaxis(xy[..., ::-1], -1, 0) / (2 * self.pixel_m) - 0.5

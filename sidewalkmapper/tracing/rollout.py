@@ -1,7 +1,7 @@
 """The rules of walking, for many canvases at once. Who chooses the steps is up to the caller."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -48,6 +48,16 @@ class Walker(NamedTuple):
         return len(self.episode.canvas.neighbours[self.vertex]) != self.degree
 
 
+class Choice(NamedTuple):
+    """The offsets to try in order, and whether the vertex is then done."""
+
+    offsets_m: Sequence[Sequence[float]]
+    is_last: bool = False
+
+
+STOP = Choice(())
+
+
 class Rollout:
     """`starts` gives each episode its image, and its seeds in the order to try them."""
 
@@ -80,11 +90,11 @@ class Rollout:
         images = np.array([walker.episode.image for walker in walkers])
         return States(images, xy, self.traced.read(layers, xy, self.probes_m))
 
-    def move(self, walker: Walker, offsets_m: Iterable[Sequence[float]]) -> Point | None:
+    def move(self, walker: Walker, choice: Choice) -> Point | None:
         """Take the first valid offset, and return where it led. With none, the vertex is done."""
         episode, vertex, start = walker.episode, walker.vertex, walker.point
         episode.steps += 1
-        for dx, dy in offsets_m:
+        for dx, dy in choice.offsets_m:
             end = self._within_imagery(episode.image, start, dx, dy)
             if end is None:
                 continue
@@ -95,7 +105,7 @@ class Rollout:
             end = episode.canvas.points[reached]
             self.traced.draw(episode.layer, start, end)
             episode.expansions[vertex] = episode.expansions.get(vertex, 0) + 1
-            if episode.expansions[vertex] >= self.settings.expansions:
+            if choice.is_last or episode.expansions[vertex] >= self.settings.expansions:
                 del episode.stack[vertex]
             if episode.expansions.get(reached, 0) < self.settings.expansions:
                 episode.stack[reached] = None

@@ -15,6 +15,7 @@ class RolloutSettings(Settings):
     margin: Literal["mean", "sum"] = "mean"
     expansions: int = Field(default=4, ge=1, le=16)
     stop_above: float = Field(default=0.6, ge=0, le=1)
+    ask_again_above: float = Field(default=0.04, ge=0, le=1)
     blend_bins: bool = True
     join_m: float = Field(default=1.5, ge=0, le=4)
     walkers: int = Field(default=256, ge=1)
@@ -23,7 +24,7 @@ class RolloutSettings(Settings):
 
 
 PAPER_ROLLOUT = RolloutSettings(
-    top_k=1, margin="sum", blend_bins=False, join_m=0, walkers=1, max_steps=200
+    top_k=1, ask_again_above=0, margin="sum", blend_bins=False, join_m=0, walkers=1, max_steps=200
 )
 
 QUALITIES = {

@@ -1,19 +1,24 @@
 """Traces one window of pixels, alone."""
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
+from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Pixels
 from sidewalkmapper.network.graph import Graph
-from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, VISIBLE, WIDTH_ERROR
+from sidewalkmapper.network.joining import attach
+from sidewalkmapper.network.kinds import VISIBLE
 from sidewalkmapper.network.prune import prune
-from sidewalkmapper.network.roads import off_motorways
+from sidewalkmapper.network.roads import off_motorways, weighed_by_roads
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.devices import choose_device
+from sidewalkmapper.policy.encoder import ORIENTATIONS
 from sidewalkmapper.policy.fast import FastPolicy, View
 from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.propose import Evidence, propose
@@ -39,37 +44,63 @@ class Tracer:
 
     def propose(self, rgb: Pixels, valid: Bools, hints: Hints = NO_HINTS) -> tuple[Graph, Evidence]:
         """The lines, like the hints, are in the window's own metres."""
-        # Where there is no road at all, the roads may just not reach.
-        roads = [hints.roads if len(hints.roads.segments) else None]
-        view = self.scout.see(rgb[None], valid[None], self.settings.looks, roads)
-        evidence = self._evidence(view, rgb, valid)
-        proposed = propose_seeds(evidence.heat, 2 * self.pixel_m, self.settings.seed_heat)
-        orders = [proposed] + [
-            np.random.default_rng(restart).permutation(proposed)
-            for restart in range(1, self.settings.restarts)
-        ]
+        views = self._views(rgb, valid, hints.roads)
+        evidence = Evidence.of(
+            views[0], 0, valid, self.pixel_m, **{VISIBLE: visible_cells(rgb, valid)}
+        )
+        own_view = None
         if self.policy is not self.scout:
             size = [int(side * self.pixel_m / self.policy.config.pixel_m) for side in valid.shape]
             rgb, mask = (cv2.resize(one, size[::-1]) for one in (rgb, valid.view(np.uint8)))
             valid = mask > 0
-            view = self.policy.see(rgb[None], valid[None])
-        seeds = [np.concatenate([hints.seeds, order, hints.dead_ends]) for order in orders]
-        lines = propose(walk(self.policy, view, valid, seeds, self.settings), evidence)
-        return off_motorways(lines, hints.roads), evidence
+            own_view = self.policy.see(rgb[None], valid[None])
+        passes = []
+        for view in views:
+            proposed = propose_seeds(
+                view.heat[0].cpu().numpy(), 2 * self.pixel_m, self.settings.seed_heat
+            )
+            seeds = np.concatenate([hints.seeds, proposed, hints.dead_ends])
+            passes.append(
+                walk(
+                    self.policy,
+                    view if own_view is None else own_view,
+                    valid,
+                    [seeds],
+                    self.settings,
+                )
+            )
+        lines = propose(reduce(_with_new_links, passes), evidence)
+        return weighed_by_roads(off_motorways(lines, hints.roads), hints.roads), evidence
+
+    def _views(self, rgb: Pixels, valid: Bools, roads: Graph) -> list[View]:
+        """One for each pass. Each restart sees the image another way round, and the first all."""
+        # Where there is no road at all, the roads may just not reach.
+        known, looks = roads if len(roads.segments) else None, self.settings.looks
+        turns = range(min(len(ORIENTATIONS), looks * self.settings.restarts))
+        views = [
+            self.scout.see(rgb[None], valid[None], turns[at : at + looks], known)
+            for at in turns[::looks]
+        ]
+        return [_pooled(views), *views] if views[1:] else views
 
     def trace(self, rgb: Pixels, valid: Bools) -> Graph:
         """The finished lines of a scene that has no neighbours."""
         proposed, evidence = self.propose(rgb, valid)
         return prune(proposed, evidence.is_at_edge)[0]
 
-    def _evidence(self, view: View, rgb: Pixels, valid: Bools) -> Evidence:
-        maps = dict(zip(KINDS, view.kind[0].permute(2, 0, 1).cpu().numpy(), strict=True))
-        maps[VISIBLE] = visible_cells(rgb, valid)
-        if view.measures is not None:
-            logit, log_width, log_error = view.measures[0].cpu()
-            maps[MARKED], maps[LOG_WIDTH] = logit.sigmoid().numpy(), log_width.numpy()
-            maps[WIDTH_ERROR] = log_error.exp().numpy()
-        return Evidence(view.heat[0].cpu().numpy(), maps, valid, self.pixel_m)
+
+def _pooled(views: list[View]) -> View:
+    """The heat is the root of the mean square, so that a path which only some views show stays."""
+    mean = View(
+        *(torch.stack(maps).mean(dim=0) for maps in zip(*views, strict=True) if maps[0] is not None)
+    )
+    return mean._replace(
+        heat=torch.stack([view.heat for view in views]).square().mean(dim=0).sqrt()
+    )
+
+
+def _with_new_links(drawn: Graph, other: Graph) -> Graph:
+    return Graph.stack(attach(drawn, other, thresholds.OVERLAP_M)).welded()
 
 
 def load_tracer(model: str | Path, settings: RolloutSettings, device: str = "auto") -> Tracer:

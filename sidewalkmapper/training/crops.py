@@ -23,6 +23,7 @@ COARSEST_TRAINED_M = 0.75
 COARSEST_CELL_PX = 8
 # Below 1, so that one large site does not crowd out the other cities.
 SITE_POWER = 0.7
+SKEW = 0.04
 LATTICE = np.mgrid[-0.45:0.45:6j, -0.45:0.45:6j].reshape(2, -1).T
 
 
@@ -64,6 +65,7 @@ class CropSampler:
         rgb = cv2.warpAffine(scene.rgb, warp, shape, flags=cv2.INTER_LINEAR)
         valid = cv2.warpAffine(scene.valid.view(np.uint8), warp, shape, flags=cv2.INTER_NEAREST)
         paths = _in_crop(self.paths[index], to_crop, size_m, 6)
+        paths = paths.having(width_m=paths["width_m"] * np.sqrt(abs(np.linalg.det(to_crop[:, :2]))))
         roads = roads and _in_crop(roads, to_crop, size_m, 16)
         if self.augment:
             if self.canopy and rng.random() < 0.3:
@@ -100,9 +102,11 @@ class CropSampler:
             angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.8 else rng.integers(4) * np.pi / 2
             turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
             turn = turn * [rng.choice([-1, 1]), 1] * np.exp(rng.uniform(-0.22, 0.22))
+            turn = turn @ (np.eye(2) + rng.normal(0, SKEW, (2, 2)))
         return np.column_stack([turn, size_m / 2 - turn @ centre])
 
 
 def _in_crop(graph: Graph, to_crop: Floats, size_m: float, margin_m: float) -> Graph:
     graph = graph.moved(graph.xy @ to_crop[:, :2].T + to_crop[:, 2])
-    return graph.keep((np.abs(graph.ends - size_m / 2) < size_m / 2 + margin_m).all(axis=(1, 2)))
+    is_near = np.maximum(*np.abs(graph.xy - size_m / 2).T) < size_m / 2 + margin_m
+    return graph.keep(np.logical_and(*is_near[graph.segments.T]))

@@ -21,5 +21,6 @@ def with_doubt(view: View, strength: float, rng: np.random.Generator) -> View:
     noise = torch.as_tensor(coarse * rng.uniform(0, 2 * strength, (count, 1, 1, 1))).to(view.heat)
     fine = interpolate(noise.clamp(max=1.0), view.heat.shape[1:], mode="bilinear")[:, 0]
     cells = view.cells.clone()
-    cells[..., :HEADINGS] = (cells[..., :HEADINGS].logit() + fine[:, ::2, ::2, None]).sigmoid()
+    headings = cells[:, 1:-1, 1:-1, :HEADINGS]
+    headings[:] = (headings.logit() + fine[:, ::2, ::2, None]).sigmoid()
     return view._replace(heat=(view.heat.logit() + fine).sigmoid(), cells=cells)

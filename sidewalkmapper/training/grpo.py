@@ -1,5 +1,6 @@
 """Global and Local: GRPO on the buffered IoU, with or without stepwise shaping."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +11,10 @@ from torch import Tensor
 
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.scene import Scene
+from sidewalkmapper.network.prune import prune
 from sidewalkmapper.policy.base import Policy, States
-from sidewalkmapper.tracing.rollout import Rollout
+from sidewalkmapper.tracing.propose import Evidence, propose
+from sidewalkmapper.tracing.rollout import Choice, Rollout
 from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.objective import Objective
 from sidewalkmapper.training.recipe import GrpoSettings, Recipe
@@ -33,12 +36,27 @@ def shaped_advantages(advantage: float, step_rewards: Floats, settings: GrpoSett
     )
 
 
+def nearly_greedy(logits: Tensor, temperature: float, stop_above: float) -> Tensor:
+    """Logits between the policy's own, at a temperature of 1, and the rule that tracing uses."""
+    if temperature == 1:
+        return logits
+    moves, bar = logits[:, :-1], math.log(stop_above / (1 - stop_above + EPSILON) + EPSILON)
+    stop = (logits[:, -1:] - moves.logsumexp(dim=1, keepdim=True) - bar) / temperature
+    return torch.cat([(moves / temperature).log_softmax(dim=1), stop], dim=1)
+
+
 def step_losses(
-    logits: Tensor, reference_logits: Tensor, actions: Tensor, advantages: Tensor, beta: float
+    logits: Tensor,
+    reference_logits: Tensor,
+    actions: Tensor,
+    advantages: Tensor,
+    beta: float,
+    sampled: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """-Â log π(a | s) + β KL(π ‖ π_ref) for each step, and the KL alone."""
     log_pi, log_reference = logits.log_softmax(dim=1), reference_logits.log_softmax(dim=1)
     kl = (log_pi.exp() * (log_pi - log_reference)).sum(dim=1)
+    log_pi = log_pi if sampled is None else sampled.log_softmax(dim=1)
     return -advantages * log_pi.gather(1, actions[:, None])[:, 0] + beta * kl, kl
 
 
@@ -82,11 +100,19 @@ class Grpo(Objective):
             logits = self.policy.act(view, states.take(rows))
             taken, weight = tensor(np.array(actions[rows])), tensor(weights[rows])
             losses, kl = step_losses(
-                logits, reference_logits, taken, tensor(advantages[rows]), settings.kl
+                logits,
+                reference_logits,
+                taken,
+                tensor(advantages[rows]),
+                settings.kl,
+                self._as_sampled(logits),
             )
             (losses @ weight).backward()
             total_kl += (kl @ weight).item()
         return {"reward": float(rewards.mean()), "kl": total_kl}
+
+    def _as_sampled(self, logits: Tensor) -> Tensor:
+        return nearly_greedy(logits, self.settings.temperature, self.recipe.rollout.stop_above)
 
     @torch.no_grad()
     def _sample(
@@ -107,13 +133,15 @@ class Grpo(Objective):
             logits = [
                 self.policy.act(view, states.take(rows)) for rows in self.in_batches(len(walkers))
             ]
-            cumulative = torch.cat(logits).softmax(dim=1).cumsum(dim=1).cpu().numpy()
+            cumulative = (
+                self._as_sampled(torch.cat(logits)).softmax(dim=1).cumsum(dim=1).cpu().numpy()
+            )
             sampled = (cumulative[:, :-1] < rng.random((len(walkers), 1))).sum(axis=1)
             acted = []
             for row, (walker, action) in enumerate(zip(walkers, sampled.tolist(), strict=True)):
                 if walker.is_stale:
                     continue
-                end = rollout.move(walker, space.offsets_m[action : action + 1].tolist())
+                end = rollout.move(walker, Choice(space.offsets_m[action : action + 1].tolist()))
                 trajectory = trajectories[walker.episode.layer]
                 trajectory.step_rewards.append(
                     trajectory.scorer.step(walker.point, end) if end else 0.0
@@ -122,10 +150,22 @@ class Grpo(Objective):
                 actions.append(action)
                 acted.append(row)
             batches.append(states.take(np.array(acted)))
+        if settings.rewarded == "map":
+            evidence = [
+                Evidence.of(view, image, valid[image], scenes[0].pixel_m)
+                for image in range(len(scenes))
+            ]
         for one, episode in zip(trajectories, rollout.episodes, strict=True):
-            one.reward = one.scorer.iou(settings.empty_m2)
-            if settings.link_reward:
-                one.reward += settings.link_reward * one.scorer.truth.linked_share(
-                    episode.canvas.graph()
+            graph, scorer = episode.canvas.graph(), one.scorer
+            if settings.rewarded == "map":
+                seen = evidence[episode.image]
+                graph, scorer = (
+                    prune(propose(graph, seen), seen.is_at_edge)[0],
+                    Scorer(scorer.truth),
                 )
+                for start, end in graph.ends.tolist():
+                    scorer.step(start, end)
+            one.reward = scorer.iou(settings.empty_m2)
+            if settings.link_reward:
+                one.reward += settings.link_reward * scorer.truth.linked_share(graph)
         return trajectories, batches, actions

@@ -1,62 +1,92 @@
 """Pre: imitate the teacher, on its own noisy walks and on the states that the policy reaches."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
 
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.policy.base import Policy, States
-from sidewalkmapper.tracing.rollout import Rollout
+from sidewalkmapper.policy.crop import CropPolicy
+from sidewalkmapper.tracing.rollout import Choice, Rollout
 from sidewalkmapper.tracing.walk import choose_moves
 from sidewalkmapper.training.crops import CropSampler
-from sidewalkmapper.training.objective import Objective
+from sidewalkmapper.training.map_lesson import heat_target
+from sidewalkmapper.training.objective import Figures, Objective
 from sidewalkmapper.training.recipe import Recipe
-from sidewalkmapper.training.teacher import CHORD_SHARE_OF_REACH, Teacher
+from sidewalkmapper.training.teacher import Teacher
+
+PATHS_WEIGHT = 10.0
+
+
+class Target(NamedTuple):
+    """The offsets that the teacher wants from a state, and whether it lies along a drawn line."""
+
+    offsets_m: Floats
+    is_passed: bool
 
 
 class Imitation(Objective):
     def __init__(self, policy: Policy, recipe: Recipe, crops: CropSampler) -> None:
         super().__init__(policy, recipe, crops)
         self.schedule = self.settings = recipe.pre
+        self.chord_m = policy.config.reach_m * recipe.pre.chord_share
 
     def steps_in_one_pass(self) -> float:
-        chords = self.crops.path_m / (self.policy.config.reach_m * CHORD_SHARE_OF_REACH)
-        return 2 * chords / self.settings.states
+        return 2 * self.crops.path_m / self.chord_m / self.settings.states
 
-    def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> dict[str, float]:
+    def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> Figures:
         view, valid = self.look(scenes, rng)
         batches, targets = self._demonstrate(scenes, view, valid, rng)
         if not batches:
             return {}
-        chosen = rng.permutation(len(targets))[: self.settings.states]
+        weights = np.array([self._weight(target) for target in targets])
+        count = min(self.settings.states, len(targets))
+        chosen = rng.choice(len(targets), count, replace=False, p=weights / weights.sum())
         states = States.join(batches).take(chosen)
         labels = self.policy.tensor(np.stack([self._label(targets[row]) for row in chosen]))
         total = 0.0
-        for rows in self.in_batches(len(chosen)):
-            logits = self.policy.act(view, states.take(rows))
-            loss = cross_entropy(logits, labels[rows], reduction="sum") / len(chosen)
-            loss.backward()
-            total += loss.item()
+        # Only batch norms heed this: their statistics then follow the new crops.
+        self.policy.train(self.settings.learns_norms)
+        for rows in self.in_batches(count):
+            loss = self._loss(scenes, view, states.take(rows), labels[rows]) * len(labels[rows])
+            (loss / count).backward()
+            total += loss.item() / count
+        self.policy.eval()
         return {"loss": total}
+
+    def _loss(self, scenes: Sequence[Scene], view: Any, states: States, labels: Tensor) -> Tensor:
+        policy = self.policy
+        if not (isinstance(policy, CropPolicy) and policy.config.sees_paths):
+            return cross_entropy(policy.act(view, states), labels)
+        # From its moves alone, it learns to carry its trail straight on and to ignore the picture.
+        logits, seen = policy.act_and_look(view, states)
+        heat = policy.tensor(np.stack([heat_target(scene) for scene in scenes]))
+        true = policy.crops(interpolate(heat[:, None], scale_factor=2, mode="bilinear"), states)
+        return cross_entropy(logits, labels) + PATHS_WEIGHT * sum(
+            binary_cross_entropy_with_logits(one, interpolate(true, one.shape[2:], mode="area"))
+            for one in seen
+        )
 
     @torch.no_grad()
     def _demonstrate(
         self, scenes: Sequence[Scene], view: Any, valid: Bools, rng: np.random.Generator
-    ) -> tuple[list[States], list[Floats]]:
-        """Walk each scene, and return every state with the offsets that the teacher wanted."""
+    ) -> tuple[list[States], list[Target]]:
+        """Walk each scene, and return every state with what the teacher wanted."""
         settings, policy = self.settings, self.policy
-        teachers = [Teacher(scene, policy.config.reach_m) for scene in scenes]
+        teachers = [Teacher(scene, self.chord_m) for scene in scenes]
         alone = rng.random(len(scenes)) < settings.own_share
         starts = [
             (image, self.own_seeds(view, image, scene, rng) if alone[image] else teacher.seeds(rng))
             for image, (scene, teacher) in enumerate(zip(scenes, teachers, strict=True))
         ]
         # The teacher knows a loop is closed only if steps join, even where the policy's do not.
-        rules = self.recipe.rollout.changed({"join_m": self.recipe.rollout.join_m or 1.0})
+        join_m = self.recipe.rollout.join_m or 1.0
+        rules = self.recipe.rollout.changed({"join_m": join_m, "ask_again_above": 0})
         rollout = Rollout(policy, valid, starts, rules)
         batches, targets = [], []
         for walkers in rollout.batches():
@@ -68,22 +98,33 @@ class Imitation(Objective):
                 for image, walker in zip(states.image, walkers, strict=True)
             ]
             moves = [
-                (ends - walker.point + rng.normal(0, settings.drift_m, ends.shape)).tolist()
+                self._stumble(ends - walker.point, rng)
                 for ends, walker in zip(wanted, walkers, strict=True)
             ]
             if len(own := np.flatnonzero(alone[states.image])):
                 chance = policy.act(view, states.take(own)).softmax(dim=1).cpu().numpy()
-                for row, offsets in zip(own, choose_moves(policy, chance, rules), strict=True):
-                    moves[row] = offsets
-            for walker, offsets in zip(walkers, moves, strict=True):
+                for row, choice in zip(own, choose_moves(policy, chance, rules), strict=True):
+                    moves[row] = choice
+            for walker, choice, ends, xy in zip(walkers, moves, wanted, states.xy, strict=True):
+                targets.append(Target(ends - xy, walker.degree > 1))
                 if not walker.is_stale:
-                    rollout.move(walker, offsets)
+                    rollout.move(walker, choice)
             batches.append(states)
-            targets += [ends - xy for ends, xy in zip(wanted, states.xy, strict=True)]
         return batches, targets
 
-    def _label(self, offsets_m: Floats) -> Floats:
-        actions = self.policy.actions
+    def _stumble(self, offsets_m: Floats, rng: np.random.Generator) -> Choice:
+        """The teacher's steps drift, and now and then go anywhere, so its trail is no guide."""
+        if rng.random() < self.settings.blunder_share:
+            return Choice(rng.normal(0, self.chord_m / 2, (1, 2)).tolist())
+        return Choice((offsets_m + rng.normal(0, self.settings.drift_m, offsets_m.shape)).tolist())
+
+    def _weight(self, target: Target) -> float:
+        """Along a drawn line, nearly every state is Stop, and the few branches matter most."""
+        stress = self.settings.branch_stress if target.is_passed else 1.0
+        return stress if len(target.offsets_m) else 1 / stress
+
+    def _label(self, target: Target) -> Floats:
+        actions, offsets_m = self.policy.actions, target.offsets_m
         label = np.zeros(actions.stop + 1)
         if not len(offsets_m):
             label[actions.stop] = 1

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, SupportsFloat
 
 import numpy as np
 from torch import nn
@@ -21,6 +21,8 @@ from sidewalkmapper.training.validation import validate_walkers
 # Bounds the activations kept for one backward pass: 16 of the paper's crops.
 PROBES_PER_BATCH = 2**20
 
+Figures = Mapping[str, SupportsFloat]
+
 
 class Objective(ABC):
     schedule: Schedule
@@ -28,9 +30,13 @@ class Objective(ABC):
     def __init__(self, policy: Policy, recipe: Recipe, crops: CropSampler) -> None:
         self.policy, self.recipe, self.crops = policy, recipe, crops
 
+    def lesson(self, count: int, rng: np.random.Generator) -> Any:
+        """The part of a step that needs no network, which another process can do ahead."""
+        return [self.crops.draw(self.schedule.scene_m, rng) for _ in range(count)]
+
     @abstractmethod
-    def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> dict[str, float]:
-        """Add the gradient of the loss on these scenes, and return figures for the log."""
+    def backward(self, lesson: Any, /, rng: np.random.Generator) -> Figures:
+        """Add the gradient of the loss on a lesson, and return figures for the log."""
 
     def trained(self) -> dict[str, tuple[nn.Parameter, float]]:
         """The parameters that this stage changes, each with its share of the learning rate."""

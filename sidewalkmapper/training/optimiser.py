@@ -1,5 +1,6 @@
 """AdamW, or Muon for the weight matrices with AdamW for the rest, which can be saved."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import torch
@@ -19,23 +20,26 @@ class Optimiser:
         self.schedule = schedule
         self.parameters = [value for value, _ in trained.values()]
         self.matrices: list[tuple[nn.Parameter, Tensor]] = []
-        muon, adamw = [], []
+        # Weights that are treated alike share a group, which a GPU updates in one go.
+        groups: dict[tuple[bool, float, float], list[Tensor]] = defaultdict(list)
         for value, share in trained.values():
             decay = schedule.weight_decay if value.ndim > 1 else 0.0
-            group = {"params": [value], "share": share, "weight_decay": decay}
-            if (
-                schedule.optimiser == "muon"
-                and value.ndim > 1
-                and min(value.shape[:2]) >= NARROWEST_MATRIX
-            ):
+            if schedule.optimiser == "adamw":
+                groups[False, share, decay].append(value)
+            elif value.ndim > 1 and min(value.shape[:2]) >= NARROWEST_MATRIX:
                 self.matrices.append((value, _as_matrix(value.detach())))
-                muon.append(group | {"params": [self.matrices[-1][1]]})
+                groups[True, share, decay].append(self.matrices[-1][1])
             else:
-                adamw.append(
-                    group
-                    | ({"share": share / 3} if schedule.optimiser == "muon" and share < 1 else {})
-                )
-        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(adamw)]
+                groups[False, share / 3 if share < 1 else share, decay].append(value)
+        adamw, muon = (
+            [
+                {"params": values, "share": share, "weight_decay": decay}
+                for (is_muon, share, decay), values in groups.items()
+                if is_muon == wanted
+            ]
+            for wanted in (False, True)
+        )
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(adamw, fused=True)]
         if muon:
             self.parts.append(torch.optim.Muon(muon, adjust_lr_fn="match_rms_adamw"))
 

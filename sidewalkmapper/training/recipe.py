@@ -41,6 +41,10 @@ class ImitationSettings(Schedule):
     drift_m: float = Field(default=0.4, ge=0, le=2)
     own_share: float = Field(default=0.5, ge=0, le=1)
     soft_targets: bool = True
+    chord_share: float = Field(default=0.85, ge=0.2, le=1)
+    blunder_share: float = Field(default=0.0, ge=0, lt=1)
+    learns_norms: bool = False
+    branch_stress: float = Field(default=1.0, ge=1)
 
 
 class GrpoSettings(Schedule):
@@ -53,6 +57,8 @@ class GrpoSettings(Schedule):
     kl: float = Field(default=0.02, ge=0)
     empty_m2: float = Field(default=20.0, ge=0)
     link_reward: float = Field(default=0.25, ge=0)
+    temperature: float = Field(default=1.0, gt=0, le=1)
+    rewarded: Literal["walk", "map"] = "walk"
 
 
 class DataSettings(Settings):
@@ -123,6 +129,17 @@ PRESETS = {
         },
     }),
 }  # fmt: skip
+PRESETS["paper-cpu"] = PRESETS["paper"].changed({
+    "policy": {"pixel_m": 0.3125, "crop_m": 22, "crop_px": 64, "sees_paths": True},
+    "data": {
+        "augment": True, "synthetic_scenes": 24, "synthetic_share": 0.1, "seeded_val_scenes": 32,
+    },
+    "pre": {
+        "epochs": 3, "steps": 750, "scenes": 20, "scene_m": 64, "states": 256, "decay": True,
+        "optimiser": "muon", "learning_rate": 1e-2, "learns_norms": True, "soft_targets": True,
+        "chord_share": 0.3, "noise_m": 0.5, "drift_m": 1, "blunder_share": 0.08, "branch_stress": 3,
+    },
+})  # fmt: skip
 
 
 def preset(name: str) -> Recipe:

@@ -12,7 +12,6 @@ from sidewalkmapper.tracing.landing import nearest_on_segment
 from sidewalkmapper.tracing.rollout import Walker
 
 SPACING_M = 1.0
-CHORD_SHARE_OF_REACH = 0.85
 CHORD_TOLERANCE_M = 0.4
 AT_JUNCTION_M = 2.0
 LOST_M = 3.0
@@ -25,13 +24,13 @@ DRAWN_AT_M = 5.0
 class Teacher:
     """The targets are the far ends of the chords that leave the nearest point of the truth."""
 
-    def __init__(self, scene: Scene, reach_m: float) -> None:
+    def __init__(self, scene: Scene, chord_m: float) -> None:
         paths = scene.paths.densified(SPACING_M)
         size_m = np.array(scene.valid.shape[::-1]) * scene.pixel_m
         self.paths = paths.keep(((paths.ends > -1) & (paths.ends < size_m + 1)).all(axis=(1, 2)))
         self.points: list[Point] = [(x, y) for x, y in self.paths.xy.tolist()]
         self.tree = KDTree(self.paths.xy)
-        self.chord_m = reach_m * CHORD_SHARE_OF_REACH
+        self.chord_m = chord_m
         self._chords: dict[int, list[Point]] = {}
 
     def seeds(self, rng: np.random.Generator) -> Floats:

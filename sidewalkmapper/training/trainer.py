@@ -20,6 +20,7 @@ from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.grpo import Grpo
 from sidewalkmapper.training.imitation import Imitation
 from sidewalkmapper.training.journal import Entry, write_journal
+from sidewalkmapper.training.lessons import lessons
 from sidewalkmapper.training.maps import Mapping
 from sidewalkmapper.training.objective import Objective
 from sidewalkmapper.training.optimiser import Optimiser
@@ -120,23 +121,18 @@ class Trainer:
         optimiser = Optimiser(trained, schedule)
         optimiser.restore(self._optimiser_state)
         steps = objective.steps_in_epoch()
-        saved_at = time.monotonic()
-        while progress.step < steps * schedule.epochs:
-            began = time.monotonic()
-            # Each step has its own generator, so nothing random has to be saved.
-            rng = np.random.default_rng(
-                [self.recipe.seed, STAGE_SEEDS[stage], progress.step, team.rank]
-            )
-            count = math.ceil(schedule.scenes / team.size)
-            scenes = [self.crops.draw(schedule.scene_m, rng) for _ in range(count)]
-            for name, value in objective.backward(scenes, rng).items():
-                progress.figures.setdefault(name, []).append(value)
+        left = range(progress.step, steps * schedule.epochs)
+        saved_at = began = time.monotonic()
+        for lesson, rng in lessons(objective, left, [self.recipe.seed, STAGE_SEEDS[stage]], team):
+            figures = objective.backward(lesson, rng)
             team.average_gradients(optimiser.parameters)
-            optimiser.step((progress.step + 0.5) / (steps * schedule.epochs))
+            optimiser.step((progress.step + 0.5) / left.stop)
+            for name, value in figures.items():
+                progress.figures.setdefault(name, []).append(float(value))
             progress.step += 1
             progress.minutes += (time.monotonic() - began) / 60
             if team.leads:
-                show(stage, progress.step, steps * schedule.epochs)
+                show(stage, progress.step, left.stop)
             ends_epoch = progress.step % steps == 0
             if ends_epoch:
                 self._end_epoch(stage, progress.step // steps, objective, report)
@@ -146,6 +142,7 @@ class Trainer:
                 saved_at = time.monotonic()
             if out_of_time:
                 return False
+            began = time.monotonic()
         return True
 
     def _objective(self, stage: str) -> Objective:

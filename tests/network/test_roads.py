@@ -5,9 +5,11 @@ import pytest
 import shapely
 
 from sidewalkmapper import SidewalkMapperError
+from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.identify import identify
 from sidewalkmapper.network.network import Network
-from sidewalkmapper.network.roads import off_motorways, road_graph, under_viaducts
+from sidewalkmapper.network.prune import prune
+from sidewalkmapper.network.roads import off_motorways, road_graph, under_viaducts, weighed_by_roads
 from tests.support.server import Reply, overpass_reply
 from tests.support.town import CRS, assert_same, lines, table, write_shapes
 
@@ -32,6 +34,27 @@ def test_a_path_crosses_a_motorway_only_on_a_bridge_or_over_a_tunnel(tags, survi
     assert (
         off_motorways(path, roads(EAST_WEST, NORTH_SOUTH, **tags)).length_m == pytest.approx(80)
     ) == survives
+
+
+def test_a_faint_line_stays_beside_a_road_and_a_surer_one_goes_from_its_middle():
+    beside, middle, far = ([(-60, y), (60, y)] for y in (7, 0.5, 50))
+    lines_seen = lines(
+        beside,
+        middle,
+        far,
+        confidence=np.array([0.3, 0.7, 0.3]),
+        sidewalk=1.0,
+        crossing=0.0,
+        footway=0.0,
+    )
+
+    def kept(streets):
+        graph = prune(weighed_by_roads(lines_seen, streets), lambda xy: np.ones(len(xy), bool))[0]
+        return set(graph.xy[:, 1])
+
+    assert kept(roads(EAST_WEST)) == {7}
+    assert kept(roads(NORTH_SOUTH)) == kept(Graph.empty()) == {0.5}
+    assert 7 not in kept(roads(EAST_WEST, highway=["motorway"]))
 
 
 def test_a_path_passes_under_a_motorway_viaduct_but_not_along_it():

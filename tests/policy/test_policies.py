@@ -127,7 +127,7 @@ def test_turned_looks_agree_with_the_upright_one(town, looks):
         load_checkpoint().policy,
         (town.scene.rgb[None, :500, :420], town.scene.valid[None, :500, :420]),
     )
-    upright, averaged = policy.see(*image), policy.see(*image, looks)
+    upright, averaged = policy.see(*image), policy.see(*image, range(looks))
     assert not torch.equal(upright.heat, averaged.heat)
     for one, other in (
         (upright.heat, averaged.heat),

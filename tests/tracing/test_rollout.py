@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -6,8 +8,10 @@ import torch
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.config import PolicyConfig
-from sidewalkmapper.tracing.rollout import Rollout
+from sidewalkmapper.tracing.canvas import FAR_M, DistanceRasters
+from sidewalkmapper.tracing.rollout import Choice, Rollout
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
+from sidewalkmapper.tracing.tracer import load_tracer
 from sidewalkmapper.tracing.walk import walk
 from sidewalkmapper.training.teacher import Teacher
 from tests.support.town import f1, lines
@@ -36,7 +40,7 @@ class Scripted(Policy):
 
 
 def taught(paths, seeds, valid=VALID, **settings):
-    teacher = Teacher(Scene("", np.zeros((*valid.shape, 3), np.uint8), valid, 0.25, paths), 10)
+    teacher = Teacher(Scene("", np.zeros((*valid.shape, 3), np.uint8), valid, 0.25, paths), 8.5)
     rollout = Rollout(
         Scripted(), valid[None], [(0, np.array(seeds, float))], RolloutSettings(**settings)
     )
@@ -44,7 +48,8 @@ def taught(paths, seeds, valid=VALID, **settings):
         for walker in walkers:
             if not walker.is_stale:
                 rollout.move(
-                    walker, [np.subtract(end, walker.point) for end in teacher.targets(walker)]
+                    walker,
+                    Choice([np.subtract(end, walker.point) for end in teacher.targets(walker)]),
                 )
     return rollout.episodes[0].canvas.graph()
 
@@ -110,6 +115,46 @@ def test_backoff_takes_the_next_move_within_the_budget(settings, degree):
         )
         == degree
     )
+
+
+@pytest.mark.parametrize(("second", "asked"), [(-30.0, 1), (1.0, 3)])
+def test_a_node_is_asked_again_only_if_it_has_another_way_on(second, asked):
+    places = []
+
+    def logits(*place):
+        places.append(place)
+        return {5: 3.0, 185: second} if place == (50, 50) else {360: 5}
+
+    walk(Scripted(logits), None, VALID, [np.array([[50.0, 50]])], RolloutSettings())
+    assert places.count((50, 50)) == asked
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_canvas_gives_the_distance_to_its_lines(seed):
+    rng, canvas = np.random.default_rng(seed), DistanceRasters(1, 30, 30)
+    ends, places = rng.uniform(0, 30, (6, 2, 2)), rng.uniform(0, 30, (500, 2))
+    for start, end in ends.tolist():
+        canvas.draw(0, start, end)
+    true_m = shapely.distance(shapely.points(places), shapely.MultiLineString(list(ends)))
+    off_m = canvas.read(np.zeros(500, int), places, np.zeros(2)) - np.minimum(true_m, FAR_M)
+    assert np.abs(off_m).max() < 0.71
+    assert abs(off_m.mean()) < 0.08
+
+
+def test_a_restart_sees_the_image_another_way_round_and_keeps_what_only_it_shows(town):
+    scene = town.scene.at(0.3125)
+    tracer = load_tracer("fast", RolloutSettings(restarts=2))
+    see = tracer.scout.see
+
+    def half_blind(rgb, valid, looks, roads):
+        view = see(rgb, valid, looks, roads)
+        view.heat[0].chunk(2)[looks[0]].zero_()
+        return view
+
+    tracer.scout.see = half_blind
+    once = replace(tracer, settings=RolloutSettings())
+    assert f1(once.trace(scene.rgb, scene.valid), scene.paths) < 0.8
+    assert f1(tracer.trace(scene.rgb, scene.valid), scene.paths) > 0.9
 
 
 def test_the_most_decisive_restart_is_kept():

@@ -15,6 +15,7 @@ from sidewalkmapper import SidewalkMapperError, infer, train
 from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.encoder import Maps
 from sidewalkmapper.training.data import pack_scenes, real_scenes
+from sidewalkmapper.training.map_lesson import MapLesson
 from sidewalkmapper.training.map_loss import map_loss
 from sidewalkmapper.training.recipe import PRESETS
 from tests.support.town import Town, command, run_cli, write_shapes
@@ -128,7 +129,9 @@ def test_a_pupil_is_drawn_to_its_teachers_maps_and_unknown_labels_teach_nothing(
         sizes = (128, 128), (6, 64, 64), (3, 64, 64), (3, 64, 64)
         maps = Maps(*(torch.zeros(1, *size, requires_grad=True) for size in sizes))
         map_loss(
-            maps, [scene], taught and Maps(*(one.detach() + taught for one in maps[:4]))
+            maps,
+            MapLesson.of([scene], np.random.default_rng(0)),
+            taught and Maps(*(one.detach() + taught for one in maps[:4])),
         ).backward()
         return maps.heat.grad, maps.measures.grad
 
