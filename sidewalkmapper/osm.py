@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sidewalkmapper.cache import cache_part
@@ -23,6 +24,8 @@ OVERPASS_TIMEOUT_S = 180
 OVERPASS_PAUSE_S = 30
 # Nominatim allows one request a second.
 NOMINATIM_PAUSE_S = 1
+# Long enough to resume a run. Next year's survey must not get this year's streets.
+ANSWER_LASTS_S = 7 * 86_400
 
 Result = TypeVar("Result")
 
@@ -81,6 +84,10 @@ def _ask(
         if b'"remark": "runtime' in response.content[-1000:]:
             raise Transient("gave up on the query", pause_s, attempts=2)
 
+    for answer in cache_part("osm").glob("*.json"):
+        with suppress(FileNotFoundError):
+            if answer.stat().st_mtime < time.time() - ANSWER_LASTS_S:
+                answer.unlink()
     ours = {
         "cache_folder": cache_part("osm"),
         "http_user_agent": USER_AGENT,

@@ -11,14 +11,15 @@ from torch import Tensor
 
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.scene import Scene
-from sidewalkmapper.network.prune import prune
 from sidewalkmapper.policy.base import Policy, States
-from sidewalkmapper.tracing.propose import Evidence, propose
 from sidewalkmapper.tracing.rollout import Choice, Rollout
 from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.objective import Objective
 from sidewalkmapper.training.recipe import GrpoSettings, Recipe
 from sidewalkmapper.training.rewards import EPSILON, Scorer, Truth
+
+# A walk from one true vertex. A few open nodes move at once, which fills the batch.
+WALKERS, MOST_STEPS = 4, 150
 
 
 def group_advantages(rewards: Floats, settings: GrpoSettings) -> Floats:
@@ -53,7 +54,10 @@ def step_losses(
     beta: float,
     sampled: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """-Â log π(a | s) + β KL(π ‖ π_ref) for each step, and the KL alone."""
+    """-Â log π(a | s) + β KL(π ‖ π_ref) for each step, and the KL alone.
+
+    `sampled` is the logits that the actions were drawn from, if not the policy's own.
+    """
     log_pi, log_reference = logits.log_softmax(dim=1), reference_logits.log_softmax(dim=1)
     kl = (log_pi.exp() * (log_pi - log_reference)).sum(dim=1)
     log_pi = log_pi if sampled is None else sampled.log_softmax(dim=1)
@@ -62,7 +66,7 @@ def step_losses(
 
 @dataclass
 class Trajectory:
-    """One rollout: the rows of its steps in the batch, and their rewards."""
+    """One rollout: the rows of its steps in the batch, and their rewards. Stop's is NaN."""
 
     scorer: Scorer
     rows: list[int] = field(default_factory=list)
@@ -77,10 +81,14 @@ class Grpo(Objective):
         super().__init__(policy, recipe, crops)
         self.reference = reference
         self.schedule = self.settings = recipe.grpo.changed({} if local else {"shaping": 0})
+        self.rules = recipe.rollout
+        if self.settings.from_truth:
+            steps = min(self.rules.max_steps or MOST_STEPS, MOST_STEPS)
+            self.rules = self.rules.changed({"join_m": 0, "walkers": WALKERS, "max_steps": steps})
 
     def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> dict[str, float]:
         settings, tensor = self.settings, self.policy.tensor
-        view, valid = self.look(scenes, rng)
+        view, valid = self.look(scenes)
         trajectories, batches, actions = self._sample(scenes, view, valid, rng)
         if not batches:
             return {}
@@ -89,9 +97,10 @@ class Grpo(Objective):
         advantages, weights = np.zeros((2, len(actions)))
         for one, advantage in zip(trajectories, terminal, strict=True):
             if one.rows:
-                advantages[one.rows] = shaped_advantages(
-                    advantage, np.array(one.step_rewards), settings
-                )
+                # At the paper's 0, no step is ever worse than Stop, and walkers learn to run on.
+                stop = one.scorer.break_even() if settings.stop_breaks_even else 0.0
+                steps = np.nan_to_num(one.step_rewards, nan=stop)
+                advantages[one.rows] = shaped_advantages(advantage, steps, settings)
                 weights[one.rows] = 1 / len(one.rows) / len(trajectories)
         states, total_kl = States.join(batches), 0.0
         for rows in self.in_batches(len(actions)):
@@ -123,9 +132,14 @@ class Grpo(Objective):
         starts, trajectories = [], []
         for image, scene in enumerate(scenes):
             truth = Truth(scene, settings.buffer_m)
-            starts += [(image, self.own_seeds(view, image, scene, rng))] * settings.group
+            seeds = (
+                scene.true_seed(rng)
+                if settings.from_truth
+                else self.own_seeds(view, image, scene, rng)
+            )
+            starts += [(image, seeds)] * settings.group
             trajectories += [Trajectory(Scorer(truth)) for _ in range(settings.group)]
-        rollout = Rollout(self.policy, valid, starts, self.recipe.rollout)
+        rollout = Rollout(self.policy, valid, starts, self.rules)
         batches: list[States] = []
         actions: list[int] = []
         for walkers in rollout.batches():
@@ -144,28 +158,15 @@ class Grpo(Objective):
                 end = rollout.move(walker, Choice(space.offsets_m[action : action + 1].tolist()))
                 trajectory = trajectories[walker.episode.layer]
                 trajectory.step_rewards.append(
-                    trajectory.scorer.step(walker.point, end) if end else 0.0
+                    trajectory.scorer.step(walker.point, end) if end else math.nan
                 )
                 trajectory.rows.append(len(actions))
                 actions.append(action)
                 acted.append(row)
             batches.append(states.take(np.array(acted)))
-        if settings.rewarded == "map":
-            evidence = [
-                Evidence.of(view, image, valid[image], scenes[0].pixel_m)
-                for image in range(len(scenes))
-            ]
         for one, episode in zip(trajectories, rollout.episodes, strict=True):
-            graph, scorer = episode.canvas.graph(), one.scorer
-            if settings.rewarded == "map":
-                seen = evidence[episode.image]
-                graph, scorer = (
-                    prune(propose(graph, seen), seen.is_at_edge)[0],
-                    Scorer(scorer.truth),
-                )
-                for start, end in graph.ends.tolist():
-                    scorer.step(start, end)
-            one.reward = scorer.iou(settings.empty_m2)
+            one.reward = one.scorer.iou(settings.empty_m2)
             if settings.link_reward:
-                one.reward += settings.link_reward * scorer.truth.linked_share(graph)
+                linked = one.scorer.truth.linked_share(episode.canvas.graph())
+                one.reward += settings.link_reward * linked
         return trajectories, batches, actions

@@ -12,9 +12,11 @@ from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.crop import CropPolicy
+from sidewalkmapper.policy.fast import View
 from sidewalkmapper.tracing.rollout import Choice, Rollout
 from sidewalkmapper.tracing.walk import choose_moves
 from sidewalkmapper.training.crops import CropSampler
+from sidewalkmapper.training.doubt import with_doubt
 from sidewalkmapper.training.map_lesson import heat_target
 from sidewalkmapper.training.objective import Figures, Objective
 from sidewalkmapper.training.recipe import Recipe
@@ -40,7 +42,9 @@ class Imitation(Objective):
         return 2 * self.crops.path_m / self.chord_m / self.settings.states
 
     def backward(self, scenes: Sequence[Scene], rng: np.random.Generator) -> Figures:
-        view, valid = self.look(scenes, rng)
+        view, valid = self.look(scenes)
+        if isinstance(view, View) and self.recipe.data.augment:
+            view = with_doubt(view, self.recipe.data.doubt, rng)
         batches, targets = self._demonstrate(scenes, view, valid, rng)
         if not batches:
             return {}

@@ -11,10 +11,9 @@ from torch import nn
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.policy.base import Policy
-from sidewalkmapper.policy.fast import FastPolicy, View
+from sidewalkmapper.policy.fast import FastPolicy
 from sidewalkmapper.tracing.seeds import propose_seeds
 from sidewalkmapper.training.crops import CropSampler
-from sidewalkmapper.training.doubt import with_doubt
 from sidewalkmapper.training.recipe import Recipe, Schedule
 from sidewalkmapper.training.validation import validate_walkers
 
@@ -53,12 +52,9 @@ class Objective(ABC):
         """Scores on held-back scenes. The best checkpoint is the one with the highest `score`."""
         return validate_walkers(self.policy, scenes, self.recipe)
 
-    def look(self, scenes: Sequence[Scene], rng: np.random.Generator) -> tuple[Any, Bools]:
+    def look(self, scenes: Sequence[Scene]) -> tuple[Any, Bools]:
         valid = np.stack([scene.valid for scene in scenes])
-        view = self.policy.see(np.stack([scene.rgb for scene in scenes]), valid)
-        if isinstance(view, View) and self.recipe.data.augment:
-            view = with_doubt(view, self.recipe.data.doubt, rng)
-        return view, valid
+        return self.policy.see(np.stack([scene.rgb for scene in scenes]), valid), valid
 
     def own_seeds(self, view: Any, image: int, scene: Scene, rng: np.random.Generator) -> Floats:
         """Where the policy starts when it walks alone: as in use, or as in the paper."""

@@ -52,13 +52,14 @@ class GrpoSettings(Schedule):
     buffer_m: float = Field(default=1.0, gt=0, le=4)
     std_floor: float = Field(default=1e-3, gt=0)
     advantage_clip: float = Field(default=5.0, gt=0)
-    shaping: float = Field(default=0.05, ge=0)
+    shaping: float = Field(default=0.5, ge=0)
     shaping_clip: float = Field(default=3.0, gt=0)
     kl: float = Field(default=0.02, ge=0)
-    empty_m2: float = Field(default=20.0, ge=0)
-    link_reward: float = Field(default=0.25, ge=0)
-    temperature: float = Field(default=1.0, gt=0, le=1)
-    rewarded: Literal["walk", "map"] = "walk"
+    empty_m2: float = Field(default=0.0, ge=0)
+    link_reward: float = Field(default=0.0, ge=0)
+    stop_breaks_even: bool = True
+    temperature: float = Field(default=0.6, gt=0, le=1)
+    from_truth: bool = True
 
 
 class DataSettings(Settings):
@@ -95,9 +96,9 @@ class Recipe(Settings):
         optimiser="muon",
     )
     pre: ImitationSettings = ImitationSettings(
-        epochs=2, steps=750, scenes=6, learning_rate=3e-3, optimiser="muon"
+        epochs=1, steps=1000, scenes=6, learning_rate=3e-3, optimiser="muon"
     )
-    grpo: GrpoSettings = GrpoSettings(epochs=2, steps=150, scenes=4, scene_m=48, learning_rate=1e-3)
+    grpo: GrpoSettings = GrpoSettings(epochs=1, steps=250, scenes=4, scene_m=80, learning_rate=4e-4)
 
 
 _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw"}
@@ -125,7 +126,7 @@ PRESETS = {
         },
         "grpo": _AS_PUBLISHED | {
             "epochs": 15, "scenes": 8, "group": 4, "learning_rate": 3e-5, "shaping": 0.1,
-            "kl": 0.05, "empty_m2": 0, "link_reward": 0,
+            "kl": 0.05, "temperature": 1, "stop_breaks_even": False, "from_truth": False,
         },
     }),
 }  # fmt: skip
@@ -138,6 +139,10 @@ PRESETS["paper-cpu"] = PRESETS["paper"].changed({
         "epochs": 3, "steps": 750, "scenes": 20, "scene_m": 64, "states": 256, "decay": True,
         "optimiser": "muon", "learning_rate": 1e-2, "learns_norms": True, "soft_targets": True,
         "chord_share": 0.3, "noise_m": 0.5, "drift_m": 1, "blunder_share": 0.08, "branch_stress": 3,
+    },
+    "grpo": {
+        "epochs": 1, "steps": 40, "scenes": 3, "scene_m": 64, "decay": True, "learning_rate": 2e-4,
+        "temperature": 0.6, "stop_breaks_even": True, "shaping": 0.5, "from_truth": True,
     },
 })  # fmt: skip
 

@@ -79,3 +79,7 @@ class Scorer:
         """With `empty_m2` added above and below, drawing nothing on a pathless scene scores 1."""
         union_m2 = self.area_m2 + self.truth.area_m2 - self.shared_m2
         return (self.shared_m2 + empty_m2) / (union_m2 + empty_m2 + EPSILON)
+
+    def break_even(self) -> float:
+        """The reward above which a step raises the IoU."""
+        return self.shared_m2 / (self.area_m2 + self.truth.area_m2 + EPSILON)

@@ -1,194 +1,134 @@
-"""Trains and scores Pre, Global and Local for both policies, and prints the table in the docs.
+"""Trains and scores Pre, Global and Local for both policies, and prints the tables in the docs.
 
-python -m tests.benchmarks.method OUT [--only fast|plain|paper]
+python -m tests.benchmarks.method OUT [fast] [directions] [paper]
 
-Each run has a folder in OUT, and a finished one is not trained again.
+Each run has a folder in OUT, and a finished one is not trained or scored again.
 """
 
-import argparse
 import json
-import os
-import time
+import math
+import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from sidewalkmapper import evaluate, train
-from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint, save_checkpoint
-from sidewalkmapper.tracing.walk import walk
-from sidewalkmapper.training import objective
-from sidewalkmapper.training.crops import CropSampler
-from sidewalkmapper.training.data import real_scenes
-from sidewalkmapper.training.grpo import Grpo
+from sidewalkmapper.cli.tuning import keep_freed_memory
+from sidewalkmapper.policy.checkpoint import build_policy, load_checkpoint
+from sidewalkmapper.training.data import gather_scenes
 from sidewalkmapper.training.recipe import PRESETS
-from sidewalkmapper.training.rewards import Scorer, Truth
+from sidewalkmapper.training.team import Team
+from sidewalkmapper.training.trainer import Trainer
+from tests.benchmarks.ground import DATA
+from tests.benchmarks.quality import UNSEEN, row, table
 
-SITES = Path(os.environ.get("SIDEWALKMAPPER_DATA", "")) / "sites"
-GRPO_SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2)
+RECIPE = PRESETS["fast"].changed({"maps": {"epochs": 0, "teacher": ""}})
 # As many updates of imitation as take the time of one GRPO stage.
-LONGER_PRE = "maps.epochs = 0\npre = {epochs = 2, steps = 330, learning_rate = 1e-3}"
-# The paper's kind of Pre: the teacher's own walks, with nothing learnt from the policy's mistakes.
-PLAIN_PRE = """
-maps.epochs = 0
-data.doubt = 0
-pre = {epochs = 1, steps = 750, own_share = 0, soft_targets = false}
-"""
-PAPER_BUDGET = """
-data.seeded_val_scenes = 12
-pre = {epochs = 2, steps = 500}
-grpo = {epochs = 1, steps = 6, scenes = 4}
-"""
+LONGER = {"stages": ["pre"], "pre": {"steps": 1300, "learning_rate": 1e-3}}
+PROPOSED, SEEDED = ("f1", "routes", "iou"), ("iou", "iou_2m", "iou_4m", "travsim")
+TITLES = "Minutes", "F1", "Routes", "IoU", "Paper's IoU", "At 2 m", "At 4 m", "TravSim"
 
 
-def trained(folder, settings="", **options):
-    if not (folder / "finished").exists():
+@cache
+def scenes():
+    """A head has one epoch, so validation chooses nothing, and one scene will do."""
+    taught, held_back = gather_scenes(DATA / "sites", RECIPE)
+    return taught, held_back[:1]
+
+
+def head(folder, changes, start=None):
+    """On the shipped small encoder."""
+    if not (folder / "best.safetensors").exists():
+        recipe = RECIPE.changed(changes)
+        torch.manual_seed(recipe.seed)
+        policy = (
+            load_checkpoint(start / "best.safetensors").policy
+            if start
+            else build_policy(recipe.policy)
+        )
+        policy.encoder = load_checkpoint("fast").policy.encoder
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "config.toml").write_text(settings)
-        train(SITES, folder, config=folder / "config.toml", resume=True, **options)
-        (folder / "finished").touch()
+        trainer = Trainer(policy, recipe, *scenes(), folder, Team(torch.device("cpu")))
+        trainer.run(math.inf, lambda entry: None, lambda *progress: None)
     return folder
 
 
-def fresh_head(out):
-    trained_policy = load_checkpoint(out / "fast-pre/best.safetensors").policy
-    torch.manual_seed(0)
-    policy = build_policy(trained_policy.config)
-    policy.encoder = trained_policy.encoder
-    save_checkpoint(out / "fresh-head.safetensors", policy)
-    return out / "fresh-head.safetensors"
+def scored(folder, protocol, names, wanted):
+    """The mean over sites."""
+    reports = [folder / f"{protocol}-{name}.json" for name in names]
+    for name, report in zip(names, reports, strict=True):
+        if not report.exists():
+            (site,) = DATA.glob(f"sites/*/{name}")
+            evaluate(site, model=folder / "best.safetensors", protocol=protocol, json_file=report)
+    found = [json.loads(report.read_text())["overall"] for report in reports]
+    return [np.mean([one[score] or 0 for one in found]) for score in wanted]
 
 
-def scored(folder, protocol, split):
-    report = folder / f"{protocol}-{split}.json"
-    if not report.exists():
-        evaluate(
-            SITES,
-            model=folder / "best.safetensors",
-            protocol=protocol,
-            split=split,
-            json_file=report,
-        )
-    return json.loads(report.read_text())["overall"]
+def minutes(*folders):
+    logs = [(folder / "log.jsonl").read_text().splitlines() for folder in folders]
+    return f"{np.mean([json.loads(log[-1])['minutes'] for log in logs]):.1f}"
 
 
-def row(name, folders, protocols=("proposed", "paper")):
-    cells = ["", ""] * (2 - len(protocols))
-    for protocol in protocols:
-        for split in ("val", "test"):
-            runs = np.array(
-                [
-                    [scored(folder, protocol, split)[score] for score in ("iou", "travsim")]
-                    for folder in folders
-                ]
-            )
-            spread = [
-                f" ±{value:.3f}" if len(runs) > 1 else ""
-                for value in runs.std(axis=0, ddof=len(runs) > 1)
-            ]
-            cells.append(
-                " / ".join(
-                    f"{mean:.3f}{plus}"
-                    for mean, plus in zip(runs.mean(axis=0), spread, strict=True)
-                )
-            )
-    minutes = np.mean(
+def fast_row(title, *folders):
+    runs = np.array(
         [
-            json.loads((folder / "log.jsonl").read_text().splitlines()[-1])["minutes"]
-            for folder in folders
+            scored(one, "proposed", UNSEEN, PROPOSED) + scored(one, "paper", UNSEEN, SEEDED)
+            for one in folders
         ]
     )
-    print(f"| {name} | {minutes:.1f} | {' | '.join(cells)} |", flush=True)
+    cells = [
+        f"{one.mean():.3f}" + (f" ±{one.std(ddof=1):.3f}" if len(one) > 1 else "") for one in runs.T
+    ]
+    row(title, minutes(*folders), *cells)
 
 
-def sampled_and_greedy(model):
-    """IoU of the raw walks on validation crops: sampled, as GRPO scores them, and as `infer` walks."""
-    recipe = PRESETS["default"].changed(
-        {"data": {"augment": False}, "grpo": {"link_reward": 0, "empty_m2": 0, "group": 2}}
-    )
-    policy, rng = load_checkpoint(model).policy, np.random.default_rng(0)
-    crops = CropSampler(real_scenes(SITES, policy.config.pixel_m)[1], 0, False)
-    scenes = [scene for scene in (crops.draw(64, rng) for _ in range(150)) if scene.paths.length_m]
-    grpo, sampled, greedy = Grpo(policy, policy, recipe, crops, local=False), [], []
-    for scene in scenes:
-        view, valid = grpo.look([scene], rng)
-        sampled += [one.reward for one in grpo._sample([scene], view, valid, rng)[0]]
-        scorer = Scorer(Truth(scene, 1.0))
-        for ends in walk(
-            policy, view, valid[0], [grpo.own_seeds(view, 0, scene, rng)], recipe.rollout
-        ).ends.tolist():
-            scorer.step(*ends)
-        greedy.append(scorer.iou())
-    return f"sampled {np.mean(sampled):.3f}, greedy {np.mean(greedy):.3f}"
-
-
-def scenes_a_minute(model, preset, count):
-    """GRPO on the same 100 m scenes. The paper's policy goes one state at a time, as in its code."""
-    recipe = PRESETS[preset].changed({"grpo": {"group": 4}})
-    policy = load_checkpoint(model).policy
-    crops, rng = (
-        CropSampler(real_scenes(SITES, policy.config.pixel_m)[0], 0, False),
-        np.random.default_rng(0),
-    )
-    scenes = [crops.draw(100, rng) for _ in range(count)]
-    grpo = Grpo(policy, load_checkpoint(model).policy, recipe, crops, local=True)
-    objective.PROBES_PER_BATCH = 1 if preset == "paper" else objective.PROBES_PER_BATCH
-    began = time.perf_counter()
-    grpo.backward(scenes, rng)
-    return count * 60 / (time.perf_counter() - began)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--only", choices=["fast", "plain", "paper"])
-    out, only = vars(parser.parse_args()).values()
-    print(
-        "| Model | Minutes | Proposed, val | Proposed, test | Paper's, val | Paper's, test |\n|---|---|---|---|---|---|"
-    )
-    if only in (None, "fast"):
-        pre = trained(out / "fast-pre", preset="fast", stage="pre")
-        start = {"start_from": pre / "best.safetensors"}
-        row("Fast, Pre", [pre])
-        for stage in ("local", "global"):
-            runs = [
-                trained(out / f"fast-{stage}-{seed}", stage=stage, seed=seed, **start)
-                for seed in GRPO_SEEDS
-            ]
-            row(f"Fast, {stage.title()}", runs)
-        row(
-            "Fast, Pre for longer",
-            [trained(out / "fast-longer", LONGER_PRE, stage="pre", seed=1, **start)],
+def fast(out):
+    table("Fast policy", *TITLES)
+    pre = head(out / "pre", {"stages": ["pre"]})
+    fast_row("Pre", pre)
+    for title, changes, seeds in (
+        ("Local", {"stages": ["local"]}, SEEDS),
+        ("Pre for longer", LONGER, SEEDS),
+        ("Global", {"stages": ["global"]}, SEEDS[:1]),
+    ):
+        fast_row(
+            title,
+            *(head(out / f"{title}-{seed}", changes | {"seed": seed + 1}, pre) for seed in seeds),
         )
-    if only in (None, "plain"):
-        plain = trained(out / "plain-pre", PLAIN_PRE, stage="pre", start_from=fresh_head(out))
-        row("Fast, teacher-only Pre", [plain])
-        start = {"start_from": plain / "best.safetensors", "stage": "local"}
-        row(
-            "The same, then Local",
-            [trained(out / f"plain-local-{seed}", seed=seed, **start) for seed in GRPO_SEEDS],
+
+
+def directions(out):
+    table("Directions", *TITLES)
+    for count in (18, 72):
+        fast_row(
+            f"Pre, {count} directions",
+            head(out / f"pre-{count}", {"stages": ["pre"], "policy": {"directions": count}}),
         )
-    if only in (None, "paper"):
-        pre = trained(out / "paper-pre", PAPER_BUDGET, preset="paper", stage="pre")
-        row("ResNet-18, Pre", [pre], ["paper"])
-        for stage in ("local", "global"):
-            run = trained(
-                out / f"paper-{stage}",
-                PAPER_BUDGET,
-                preset="paper",
+
+
+def paper(out):
+    table("`paper-cpu`, on usgs-suburbs", "Minutes", *TITLES[-4:])
+    start = None
+    for stage in ("pre", "local"):
+        folder = out / f"paper-{stage}"
+        if not any(folder.glob("paper-*.json")):
+            train(
+                DATA / "sites",
+                folder,
+                preset="paper-cpu",
                 stage=stage,
-                start_from=pre / "best.safetensors",
+                start_from=start,
+                resume=True,
             )
-            row(f"ResNet-18, {stage.title()}", [run], ["paper"])
-    if not only:
-        for name in ("fast-pre", "fast-global-0", "fast-local-0"):
-            print(f"\nRaw IoU of {name}: {sampled_and_greedy(out / name / 'best.safetensors')}.")
-        fast = scenes_a_minute(out / "fast-pre/best.safetensors", "default", 8)
-        paper = scenes_a_minute(out / "paper-pre/best.safetensors", "paper", 8)
-        print(
-            f"\nGRPO scenes a minute: fast {fast:.0f}, the paper's at batch 1 {paper:.1f}: {fast / paper:.0f} times."
-        )
+        row(stage.title(), minutes(folder), *scored(folder, "paper", ["usgs-suburbs"], SEEDED))
+        start = folder / "best.safetensors"
 
 
 if __name__ == "__main__":
-    main()
+    keep_freed_memory()
+    for section in (fast, directions, paper):
+        if section.__name__ in sys.argv or not sys.argv[2:]:
+            section(Path(sys.argv[1]))

@@ -1,6 +1,6 @@
 """Time and peak memory of every job, beside the baselines, in one run.
 
-python -m tests.benchmarks.speed [tracing] [avx2] [inventory] [others]
+python -m tests.benchmarks.speed [tracing] [avx2] [inventory] [others] [training]
 """
 
 import os
@@ -97,14 +97,8 @@ def tracing(ground, note="", default_km2=16, **environment):
     infer("A 200 m square, defaults", ground.mosaic(0.04), None)
     if not note:
         row("`import torch` alone", [sys.executable, "-c", "import torch"])
-        for count in (1, 2):
-            infer(
-                f"3.7 km², `--quality fast --workers {count}`",
-                ground.mosaic(3.6864),
-                3.6864,
-                "--quality=fast",
-                f"--workers={count}",
-            )
+        alone = "--quality=fast", "--workers=1"
+        infer("16 km² of dense city, `--quality fast --workers 1`", ground.mosaic(16), 16, *alone)
 
 
 def avx2(ground):
@@ -183,11 +177,65 @@ def others(ground):
     row("`--help`", command("--help"))
 
 
+def training(ground):
+    """On one thread, so that the times add up."""
+    import torch
+
+    from sidewalkmapper import train
+    from sidewalkmapper.cli.tuning import keep_freed_memory
+    from sidewalkmapper.policy.fast import FastPolicy
+
+    marks, in_network = {}, [0.0]
+
+    def timed(owner, name):
+        inner = getattr(owner, name)
+
+        def outer(*arguments, **named):
+            began = time.perf_counter()
+            result = inner(*arguments, **named)
+            in_network[0] += time.perf_counter() - began
+            return result
+
+        setattr(owner, name, outer)
+
+    def mark(stage, done, total):
+        marks.setdefault(stage, []).append((time.perf_counter(), in_network[0]))
+
+    for owner, name in (
+        (FastPolicy, "encode"),
+        (FastPolicy, "act"),
+        (torch.autograd, "grad"),
+        (torch.Tensor, "backward"),
+    ):
+        timed(owner, name)
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    config = ground.folder / "brief.toml"
+    config.write_text(
+        "data.synthetic_scenes = 8\n"
+        + "".join(f"{table} = {{epochs = 1, steps = 12}}\n" for table in ("maps", "pre", "grpo"))
+    )
+    train(
+        None,
+        ground.folder / "run",
+        preset="default",
+        start_from="default",
+        config=config,
+        progress=mark,
+    )
+    print(
+        "\n| Stage of the default preset | Seconds a step | Outside the network's passes |\n|---|---|---|"
+    )
+    for stage, (_, first, *rest) in marks.items():
+        seconds, inside = np.subtract(rest[-1], first)
+        print(f"| {stage} | {seconds / len(rest):.2f} | {1 - inside / seconds:.0%} |")
+
+
 if __name__ == "__main__":
     print("| Job | Seconds | Times the paper's loop | Peak GB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["SIDEWALKMAPPER_CACHE"] = scratch
-        for section in (tracing, avx2, inventory, others):
+        for section in (tracing, avx2, inventory, others, training):
             if section.__name__ in sys.argv or not sys.argv[1:]:
                 section(Ground(Path(scratch)))
     print(f"\nThe paper's loop took {paper_s():.0f} s a km².")

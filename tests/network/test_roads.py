@@ -1,4 +1,6 @@
 import json
+import os
+import time
 
 import numpy as np
 import pytest
@@ -76,7 +78,7 @@ def test_a_sidewalk_carries_on_under_a_viaduct_and_is_not_joined_to_the_one_on_t
 
 
 def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(
-    town, clean, trace, server, tmp_path, monkeypatch
+    town, clean, trace, server, tmp_path, monkeypatch, cache
 ):
     ends = [town.lonlat(-20, 80), town.lonlat(180, 80)]
     motorway = shapely.LineString(town.grid.to_world(np.array([[-20, 80], [180, 80]])))
@@ -106,6 +108,10 @@ def test_roads_from_a_file_or_from_overpass_keep_paths_off_a_motorway(
         )
     assert len(server.requests) == 1
     assert "ODbL" in trace.result.attribution
+    for answer in cache.rglob("*.json"):
+        os.utime(answer, (time.time() - 8 * 86_400,) * 2)
+    trace(town.image, roads="osm")
+    assert len(server.requests) == 2
 
 
 def test_roads_somewhere_else_are_an_error(town, trace, tmp_path):

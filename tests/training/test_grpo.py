@@ -6,7 +6,12 @@ import shapely
 import torch
 
 from sidewalkmapper.datasets.scene import Scene
-from sidewalkmapper.training.grpo import group_advantages, shaped_advantages, step_losses
+from sidewalkmapper.training.grpo import (
+    group_advantages,
+    nearly_greedy,
+    shaped_advantages,
+    step_losses,
+)
 from sidewalkmapper.training.recipe import PRESETS
 from sidewalkmapper.training.rewards import Scorer, Truth
 from tests.support.town import lines
@@ -51,6 +56,26 @@ def test_loss_and_kl_by_hand():
     loss, kl = step_losses(policy, reference, torch.tensor([1]), torch.tensor([2.0]), 0.05)
     assert kl.item() == pytest.approx(0.5 * math.log(4 / 3), rel=1e-5)
     assert loss.item() == pytest.approx(2 * math.log(2) + 0.05 * 0.143841, rel=1e-5)
+
+
+@pytest.mark.parametrize(("stop", "taken"), [(0.55, 0), (0.65, 2)])
+def test_cold_sampling_walks_as_tracing_does(stop, taken):
+    logits = torch.tensor([[0.6 * (1 - stop), 0.4 * (1 - stop), stop]]).log()
+    assert nearly_greedy(logits, 0.01, 0.6).softmax(dim=1)[0, taken] > 0.999
+    assert torch.equal(nearly_greedy(logits, 1, 0.6), logits)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.5, 0.9])
+def test_a_step_beats_stop_only_if_it_raises_the_iou(share):
+    scorer = Scorer(truth_of(lines([(2, 30), (62, 30)])))
+    scorer.step((2, 30), (32, 30))
+    before, stop = scorer.iou(), scorer.break_even()
+    off_m = 2 * (1 - share)
+    assert (
+        (scorer.step((40, 30 + off_m), (55, 30 + off_m)) > stop)
+        == (scorer.iou() > before)
+        == (share > 0.3)
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))

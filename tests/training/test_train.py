@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from sidewalkmapper import SidewalkMapperError, infer, train
+from sidewalkmapper.policy.actions import ActionSpace
 from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.encoder import Maps
 from sidewalkmapper.training.data import pack_scenes, real_scenes
@@ -224,6 +225,20 @@ def test_the_papers_backbones_train_save_load_and_trace(dataset, town, config, t
     assert infer(corner, tmp_path / "out.gpkg", model=result.model).path.exists()
     for file in (tmp_path / "run").glob("*.safetensors"):
         file.unlink()
+
+
+def test_the_papers_policy_learns_where_the_paths_lie_on_a_cpu(dataset, config, tmp_path):
+    text = "pretrained = false\ndata = {synthetic_scenes = 0, seeded_val_scenes = 1}\n"
+    text += "rollout.max_steps = 10\npre = {epochs = 2, steps = 5, scenes = 3, states = 24}\n"
+    text += "grpo = {steps = 1, scenes = 1}"
+    result = train(dataset, tmp_path / "run", preset="paper-cpu", config=config(text))
+    first, second, local = result.history
+    assert second["loss"] < first["loss"]
+    assert local["stage"] == "local"
+    policy = load_checkpoint(result.model).policy
+    assert policy.actions == ActionSpace(36, 10, 20)
+    assert policy.backbone.bn1.running_mean.any()
+    assert policy.paths[0].bias.std() > 0
 
 
 def test_packed_scenes_train_with_no_gdal(dataset, config, tmp_path):
