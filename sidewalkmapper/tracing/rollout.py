@@ -105,7 +105,9 @@ class Rollout:
             end = episode.canvas.points[reached]
             self.traced.draw(episode.layer, start, end)
             episode.expansions[vertex] = episode.expansions.get(vertex, 0) + 1
-            if choice.is_last or episode.expansions[vertex] >= self.settings.expansions:
+            # Only a line that runs on is done. A seed has two ways, and a junction may have more.
+            runs_on = choice.is_last and walker.degree == 1
+            if runs_on or episode.expansions[vertex] >= self.settings.expansions:
                 del episode.stack[vertex]
             if episode.expansions.get(reached, 0) < self.settings.expansions:
                 episode.stack[reached] = None

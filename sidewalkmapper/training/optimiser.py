@@ -73,6 +73,10 @@ class Optimiser:
             states[int(index)]["state"].setdefault(int(parameter), {})[name] = value
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict(state)
+            # A file holds tensors row by row, and the fused update needs its weight's own order.
+            for weight, held in part.state.items():
+                for name in held.keys() - {"step"}:
+                    held[name] = torch.empty_like(weight).copy_(held[name])
 
 
 def _as_matrix(weight: Tensor) -> Tensor:

@@ -178,7 +178,7 @@ def test_where_openstreetmap_has_nothing_all_is_new(town, clean, trace, server, 
     monkeypatch.setenv("SIDEWALKMAPPER_OVERPASS_URL", server.url)
     assert trace(town.image, existing="osm", roads="osm").length_m == pytest.approx(clean.length_m)
     assert trace.result.notes[:2] == tuple(
-        f"OpenStreetMap has no {n} here." for n in ("roads", "paths")
+        f"OpenStreetMap has no {n} here." for n in ("paths", "roads")
     )
 
 

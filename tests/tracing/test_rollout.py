@@ -177,3 +177,14 @@ def test_random_walks_end_stay_on_the_image_and_draw_no_line_twice(seed):
     assert len(graph.segments) > 10
     assert ((graph.xy >= 0) & (graph.xy <= 40)).all()
     assert shapely.union_all(graph.lines).length == pytest.approx(graph.length_m, rel=0.01)
+
+
+def test_a_seed_is_asked_again_however_sure_its_first_move_was():
+    starts = [(0, np.array([[50.0, 50.0]]))]
+    rollout = Rollout(Scripted(), VALID[None], starts, RolloutSettings(walkers=1))
+    asked = []
+    for (walker,) in rollout.batches():
+        asked.append(walker.point[0])
+        is_new = asked.count(walker.point[0]) == 1 and walker.point[0] < 60
+        rollout.move(walker, Choice([(8, 0)] * is_new, is_last=True))
+    assert asked == [50, 58, 66, 50]
