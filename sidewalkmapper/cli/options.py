@@ -104,7 +104,7 @@ Destinations = Annotated[
 ]
 Quality = Annotated[
     Literal["fast", "balanced", "best"],
-    Option(help="A small model, a large one, or that in 8 orientations.", rich_help_panel=TRACING),
+    Option(help="A small model, a large one, or that in 4 orientations.", rich_help_panel=TRACING),
 ]
 TopK = Annotated[
     int | None,

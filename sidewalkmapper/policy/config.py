@@ -9,8 +9,9 @@ from sidewalkmapper.settings import Settings
 
 class PolicyConfig(Settings):
     kind: Literal["fast", "crop"] = "fast"
-    # A bare timm name. With a prefix such as `hf-hub:`, a checkpoint could choose what is fetched.
+    # Bare timm names. With a prefix such as `hf-hub:`, a checkpoint could choose what is fetched.
     backbone: str = Field(default="convnext_atto.d2_in1k", pattern=r"^[\w.]+$")
+    partner: str = Field(default="", pattern=r"^[\w.]*$")
     pixel_m: float = Field(default=0.25, ge=0.05, le=1)
     directions: int = Field(default=36, ge=4, le=360, multiple_of=2)
     distances: int = Field(default=10, ge=1, le=100)

@@ -1,6 +1,5 @@
 """Turns a window of pixels into maps of where paths are, which way they run and of what kind."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -16,11 +15,6 @@ from sidewalkmapper.policy.convnext import SIZES, ChannelNorm, ConvNeXt
 HEADINGS = 6
 # At this scale, hardswish(s * x) / s is within 0.08 of GELU.
 GELU_SCALE = 1.7
-# Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
-ORIENTATIONS = (
-    (False, ()), (True, (-1, -2)), (True, (-1,)), (False, (-1,)),
-    (False, (-1, -2)), (True, ()), (True, (-2,)), (False, (-2,)),
-)  # fmt: skip
 
 
 class Maps(NamedTuple):
@@ -127,24 +121,3 @@ class Encoder(nn.Module):
         measures = self.measure(top).float() if self.measure else None
         road = self.road(coarser).float()[:, 0] if self.road and torch.is_grad_enabled() else None
         return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, measures, road)
-
-    def averaged(self, image: Tensor, looks: Sequence[int]) -> Maps:
-        """The mean chances over several orientations of the image, as logits."""
-        if list(looks) == [0]:
-            return self(image)
-        totals: list[Tensor | int] = [0, 0, 0, 0]
-        for swapped, flips in (ORIENTATIONS[look] for look in looks):
-            turned = (image.mT if swapped else image).flip(flips)
-            seen = self(turned.contiguous(memory_format=torch.channels_last))
-            maps = [one.flip(flips) for one in seen[:4] if one is not None]
-            heat, heading, kind, *measures = (one.mT for one in maps) if swapped else maps
-            # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
-            bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)
-            bins = (-bins if len(flips) == 1 else bins) % HEADINGS
-            heading = heading[:, bins.to(heading.device, non_blocking=True)]
-            shares = heat.sigmoid(), heading.sigmoid(), kind.softmax(dim=1), *measures
-            totals = [
-                total + share / len(looks) for total, share in zip(totals, shares, strict=False)
-            ]
-        heat, heading, kind, *measures = map(torch.as_tensor, totals)
-        return Maps(heat.logit(1e-6), heading.logit(1e-6), kind.log(), *measures)

@@ -15,6 +15,7 @@ from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
 from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps
+from sidewalkmapper.policy.looks import look_at, pool_looks
 from sidewalkmapper.policy.shown import as_shown, normalise
 
 RINGS_M = (0.6, 1.3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 19)
@@ -69,6 +70,10 @@ class FastPolicy(Policy):
     def __init__(self, config: PolicyConfig, pretrained: bool = False) -> None:
         super().__init__(config)
         self.encoder = Encoder(config, pretrained)
+        self.partner = None
+        if config.partner:
+            small = {"backbone": config.partner, "decoder": PolicyConfig().decoder}
+            self.partner = Encoder(config.changed(small), pretrained)
         self.head = nn.Sequential(
             nn.Linear(len(RINGS_M) * POINT_CHANNELS, WIDTH), nn.ReLU(), Turn(1), Turn(3)
         )
@@ -80,22 +85,31 @@ class FastPolicy(Policy):
         )
         self.register_buffer("facing", self.tensor(_facing(config.directions)), persistent=False)
 
-    def encode(self, shown: Tensor, looks: Sequence[int] = (0,)) -> Maps:
-        """`looks` is which of the image's 8 mirrorings and turns to average."""
+    @property
+    def encoders(self) -> list[Encoder]:
+        return [self.encoder, self.partner] if self.partner else [self.encoder]
+
+    def encode(self, shown: Tensor) -> list[Maps]:
+        """Each encoder's own logits, for training."""
+        image = self._input(shown)
+        with fast_precision(self.device):
+            return [_cut_to(shown, encoder(image)) for encoder in self.encoders]
+
+    @torch.no_grad()
+    def chances(self, shown: Tensor, looks: Sequence[int]) -> Maps:
+        """Pooled over orientations. The partner takes them from the other end of the list."""
+        image = self._input(shown)
+        with fast_precision(self.device):
+            seen = [look_at(self.encoder, image, look) for look in looks]
+            seen += [look_at(self.partner, image, -1 - look) for look in looks if self.partner]
+        return _cut_to(shown, pool_looks(seen))
+
+    def _input(self, shown: Tensor) -> Tensor:
         image = normalise(shown)[:, : 4 if self.config.takes_roads else 3]
         height, width = image.shape[2:]
         if height % STRIDE_PX or width % STRIDE_PX:
-            image = functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
-        with fast_precision(self.device):
-            heat, heading, kind, measures, road = self.encoder.averaged(image, looks)
-        rows, columns = shown[:, ::4, ::4].shape[1:3]
-        return Maps(
-            heat[:, : (height + 1) // 2, : (width + 1) // 2],
-            heading[..., :rows, :columns],
-            kind[..., :rows, :columns],
-            None if measures is None else measures[..., :rows, :columns],
-            None if road is None else road[:, : rows // 2, : columns // 2],
-        )
+            return functional.pad(image, (0, -width % STRIDE_PX, 0, -height % STRIDE_PX))
+        return image
 
     @torch.no_grad()
     def see(
@@ -104,17 +118,13 @@ class FastPolicy(Policy):
         """`roads` are street centrelines in the images' own metres, if they are known."""
         pixel_m = self.config.pixel_m
         shown = [as_shown(one, mask, pixel_m, roads) for one, mask in zip(rgb, valid, strict=True)]
-        maps = self.encode(self.tensor(np.stack(shown)), looks)
+        maps = self.chances(self.tensor(np.stack(shown)), looks)
         fine = self.tensor(valid[:, ::2, ::2])
         coarse = fine[:, ::2, ::2, None]
-        kind = maps.kind.softmax(dim=1).permute(0, 2, 3, 1)
-        heading = maps.heading.sigmoid().permute(0, 2, 3, 1)
+        kind, heading = maps.kind.permute(0, 2, 3, 1), maps.heading.permute(0, 2, 3, 1)
         cells = torch.cat([heading, kind[..., CROSSING, None], coarse], dim=3) * coarse
         return View(
-            maps.heat.sigmoid() * fine,
-            kind,
-            functional.pad(cells, (0, 0, 1, 1, 1, 1)),
-            maps.measures,
+            maps.heat * fine, kind, functional.pad(cells, (0, 0, 1, 1, 1, 1)), maps.measures
         )
 
     def act(self, view: View, states: States) -> Tensor:
@@ -141,6 +151,20 @@ class FastPolicy(Policy):
         for points, weights in zip((heat, *near), (*on_heat, *on_near), strict=True):
             rays.view(-1, WIDTH).addmm_(points.flatten(0, 1), weights)
         return rays.add_(bias)
+
+
+def _cut_to(shown: Tensor, maps: Maps) -> Maps:
+    """Without the cells of the padding."""
+    height, width = shown.shape[1:3]
+    rows, columns = shown[:, ::4, ::4].shape[1:3]
+    heat, heading, kind, measures, road = maps
+    return Maps(
+        heat[:, : (height + 1) // 2, : (width + 1) // 2],
+        heading[..., :rows, :columns],
+        kind[..., :rows, :columns],
+        None if measures is None else measures[..., :rows, :columns],
+        None if road is None else road[:, : rows // 2, : columns // 2],
+    )
 
 
 def _facing(directions: int) -> np.ndarray:

@@ -30,7 +30,7 @@ PAPER_ROLLOUT = RolloutSettings(
 QUALITIES = {
     "fast": RolloutSettings(),
     "balanced": RolloutSettings(),
-    "best": RolloutSettings(looks=8),
+    "best": RolloutSettings(looks=4),
 }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Pixels
@@ -18,8 +17,8 @@ from sidewalkmapper.network.roads import off_motorways, weighed_by_roads
 from sidewalkmapper.policy.base import Policy
 from sidewalkmapper.policy.checkpoint import load_checkpoint
 from sidewalkmapper.policy.devices import choose_device
-from sidewalkmapper.policy.encoder import ORIENTATIONS
 from sidewalkmapper.policy.fast import FastPolicy, View
+from sidewalkmapper.policy.looks import ORIENTATIONS, pool_looks
 from sidewalkmapper.tracing.hints import Hints
 from sidewalkmapper.tracing.propose import Evidence, propose
 from sidewalkmapper.tracing.rollout_settings import RolloutSettings
@@ -81,22 +80,12 @@ class Tracer:
             self.scout.see(rgb[None], valid[None], turns[at : at + looks], known)
             for at in turns[::looks]
         ]
-        return [_pooled(views), *views] if views[1:] else views
+        return [pool_looks(views), *views] if views[1:] else views
 
     def trace(self, rgb: Pixels, valid: Bools) -> Graph:
         """The finished lines of a scene that has no neighbours."""
         proposed, evidence = self.propose(rgb, valid)
         return prune(proposed, evidence.is_at_edge)[0]
-
-
-def _pooled(views: list[View]) -> View:
-    """The heat is the root of the mean square, so that a path which only some views show stays."""
-    mean = View(
-        *(torch.stack(maps).mean(dim=0) for maps in zip(*views, strict=True) if maps[0] is not None)
-    )
-    return mean._replace(
-        heat=torch.stack([view.heat for view in views]).square().mean(dim=0).sqrt()
-    )
 
 
 def _with_new_links(drawn: Graph, other: Graph) -> Graph:

@@ -14,7 +14,7 @@ CROSSING_STRESS = 1.5
 def map_loss(maps: Maps, lesson: MapLesson, taught: Maps | None = None) -> Tensor:
     """Cross-entropy and Dice on the heat, and a loss for each other map.
 
-    With `taught`, the maps of a larger model on the same crops are most of each target.
+    With `taught`, the chances of a larger model on the same crops are most of each target.
     """
     valid = lesson.valid.float()
     coarse = valid[:, None, ::2, ::2]
@@ -22,10 +22,10 @@ def map_loss(maps: Maps, lesson: MapLesson, taught: Maps | None = None) -> Tenso
     heading, kind, marked, width = ridges.split([HEADINGS, len(KINDS), 2, 2], dim=1)
     heading, kind = heading.clamp(max=1), kind.clamp(max=1)
     if taught:
-        on_path = taught.heat.sigmoid()[:, None, ::2, ::2] * coarse
-        heat = heat.lerp(taught.heat.sigmoid(), TAUGHT_SHARE)
-        heading = heading.lerp(taught.heading.sigmoid(), TAUGHT_SHARE)
-        kind = kind.lerp(taught.kind.softmax(dim=1) * on_path, TAUGHT_SHARE)
+        on_path = taught.heat[:, None, ::2, ::2] * coarse
+        heat = heat.lerp(taught.heat, TAUGHT_SHARE)
+        heading = heading.lerp(taught.heading, TAUGHT_SHARE)
+        kind = kind.lerp(taught.kind * on_path, TAUGHT_SHARE)
     # Crossings are a tenth of the length, and most trips need one.
     weight = 1 + CROSSING_STRESS * kind[:, CROSSING].repeat_interleave(2, 1).repeat_interleave(2, 2)
     seen, heat = maps.heat.sigmoid() * valid, heat * valid

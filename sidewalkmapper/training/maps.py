@@ -12,12 +12,12 @@ from torch import nn
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.policy.checkpoint import load_checkpoint
-from sidewalkmapper.policy.encoder import ORIENTATIONS
 from sidewalkmapper.policy.fast import FastPolicy
+from sidewalkmapper.policy.looks import ORIENTATIONS
 from sidewalkmapper.training.crops import CropSampler
 from sidewalkmapper.training.map_lesson import MapLesson, heat_target
 from sidewalkmapper.training.map_loss import map_loss
-from sidewalkmapper.training.objective import Figures, Objective
+from sidewalkmapper.training.objective import ENCODERS, Figures, Objective
 from sidewalkmapper.training.recipe import Recipe
 
 CROPS_PER_THREAD = 4
@@ -36,7 +36,7 @@ class Mapping(Objective):
         return {
             name: (value, self.recipe.maps.backbone_share if ".backbone." in name else 1.0)
             for name, value in self.policy.named_parameters()
-            if name.startswith("encoder.") and not (value.is_cpu and ".conv_dw." in name)
+            if name.startswith(ENCODERS) and not (value.is_cpu and ".conv_dw." in name)
         }
 
     def lesson(self, count: int, rng: np.random.Generator) -> list[MapLesson]:
@@ -53,9 +53,9 @@ class Mapping(Objective):
 
         def gradients(part: MapLesson) -> tuple[torch.Tensor, Any]:
             part = part.on(self.policy.device)
-            with torch.no_grad():
-                taught = self.teacher.encode(part.shown, look) if self.teacher else None
-            loss = map_loss(self.policy.encode(part.shown), part, taught) * len(part.shown) / crops
+            taught = self.teacher.chances(part.shown, look) if self.teacher else None
+            losses = [map_loss(maps, part, taught) for maps in self.policy.encode(part.shown)]
+            loss = torch.stack(losses).mean() * len(part.shown) / crops
             return loss.detach(), torch.autograd.grad(loss, trained)
 
         each = max(1, count // len(parts))

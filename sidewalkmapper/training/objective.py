@@ -19,6 +19,7 @@ from sidewalkmapper.training.validation import validate_walkers
 
 # Bounds the activations kept for one backward pass: 16 of the paper's crops.
 PROBES_PER_BATCH = 2**20
+ENCODERS = ("encoder.", "partner.")
 
 Figures = Mapping[str, SupportsFloat]
 
@@ -40,7 +41,7 @@ class Objective(ABC):
     def trained(self) -> dict[str, tuple[nn.Parameter, float]]:
         """The parameters that this stage changes, each with its share of the learning rate."""
         named = self.policy.named_parameters()
-        return {name: (value, 1.0) for name, value in named if not name.startswith("encoder.")}
+        return {name: (value, 1.0) for name, value in named if not name.startswith(ENCODERS)}
 
     def steps_in_epoch(self) -> int:
         return self.schedule.steps or math.ceil(self.steps_in_one_pass())

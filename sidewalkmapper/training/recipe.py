@@ -77,6 +77,7 @@ class Recipe(Settings):
     stages: tuple[Stage, ...] = Field(default=("pre", "local"), min_length=1)
     policy: PolicyConfig = PolicyConfig(
         backbone="convnext_tiny.fb_in22k_ft_in1k",
+        partner="convnext_atto.d2_in1k",
         pixel_m=0.3125,
         activation="hardswish",
         decoder=(64, 96, 128, 128),
@@ -105,7 +106,7 @@ _AS_PUBLISHED = {"steps": 0, "scene_m": 100, "decay": False, "optimiser": "adamw
 PRESETS = {
     "default": Recipe(),
     "fast": Recipe().changed({
-        "policy": {"backbone": "convnext_atto.d2_in1k", "decoder": (32, 64, 96, 96)},
+        "policy": {"backbone": "convnext_atto.d2_in1k", "partner": "", "decoder": (32, 64, 96, 96)},
         "maps": {"epochs": 3, "steps": 800, "backbone_share": 0.3, "teacher": "default"},
     }),
     "adapt": Recipe().changed({

@@ -203,6 +203,7 @@ def training(ground):
 
     for owner, name in (
         (FastPolicy, "encode"),
+        (FastPolicy, "chances"),
         (FastPolicy, "act"),
         (torch.autograd, "grad"),
         (torch.Tensor, "backward"),

@@ -134,3 +134,13 @@ def test_turned_looks_agree_with_the_upright_one(town, looks):
         (upright.cells[..., :6], averaged.cells[..., :6]),
     ):
         assert np.corrcoef(one.flatten(), other.flatten())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("blind", ["encoder", "partner"])
+def test_a_path_that_only_one_encoder_sees_is_still_a_seed(town, blind):
+    policy, scene = load_checkpoint().policy, town.scene.at(0.3125)
+    image = scene.rgb[None, :300, :250], scene.valid[None, :300, :250]
+    is_path = policy.see(*image).heat > 0.9
+    getattr(policy, blind).out.bias.data -= 100
+    assert is_path.sum() > 100
+    assert 0.6 < policy.see(*image).heat[is_path].mean() < 0.71

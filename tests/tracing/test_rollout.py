@@ -117,15 +117,16 @@ def test_backoff_takes_the_next_move_within_the_budget(settings, degree):
     )
 
 
-@pytest.mark.parametrize(("second", "asked"), [(-30.0, 1), (1.0, 3)])
+@pytest.mark.parametrize(("second", "asked"), [(-30.0, 1), (2.0, 3)])
 def test_a_node_is_asked_again_only_if_it_has_another_way_on(second, asked):
     places = []
 
     def logits(*place):
         places.append(place)
-        return {5: 3.0, 185: second} if place == (50, 50) else {360: 5}
+        return {(44.5, 50): {5: 3.0}, (50, 50): {5: 3.0, 95: second}}.get(place, {360: 5})
 
-    walk(Scripted(logits), None, VALID, [np.array([[50.0, 50]])], RolloutSettings())
+    rules = RolloutSettings(blend_bins=False)
+    walk(Scripted(logits), None, VALID, [np.array([[44.5, 50]])], rules)
     assert places.count((50, 50)) == asked
 
 

@@ -23,7 +23,7 @@ from tests.support.town import Town, command, run_cli, write_shapes
 
 TINY = """
 pretrained = false
-policy.backbone = "convnext_atto"
+policy = {backbone = "convnext_atto", partner = ""}
 data = {synthetic_scenes = 0, seeded_val_scenes = 1}
 rollout = {max_steps = 40, seed_heat = 0.01}
 maps = {epochs = 2, steps = 2, scenes = 2, average_with_epoch = 1}
@@ -106,6 +106,19 @@ def test_the_encoder_ends_halfway_between_an_early_epoch_and_the_last(dataset, c
     assert torch.allclose(mean["policy.encoder.out.weight"], (early + late) / 2, atol=1e-7)
 
 
+def test_a_partner_learns_its_maps_and_is_then_frozen(dataset, config, tmp_path):
+    text = TINY.replace('partner = ""', 'partner = "convnext_atto"')
+    for epochs in (1, 2):
+        settings = config(text.replace("maps = {epochs = 2", f"maps = {{epochs = {epochs}"))
+        train(dataset, tmp_path / str(epochs), config=settings, stage="pre")
+    short, maps, walked = (
+        load_file(tmp_path / f"{name}.safetensors")["policy.partner.out.weight"]
+        for name in ("1/maps", "2/maps", "2/pre")
+    )
+    assert not torch.equal(short, maps)
+    assert torch.equal(maps, walked)
+
+
 def test_a_run_that_is_stopped_says_what_it_has_left(dataset, config, tmp_path):
     done = run_cli(
         "train",
@@ -132,7 +145,7 @@ def test_a_pupil_is_drawn_to_its_teachers_maps_and_unknown_labels_teach_nothing(
         map_loss(
             maps,
             MapLesson.of([scene], np.random.default_rng(0)),
-            taught and Maps(*(one.detach() + taught for one in maps[:4])),
+            taught and Maps(*((one.detach() + taught).sigmoid() for one in maps[:4])),
         ).backward()
         return maps.heat.grad, maps.measures.grad
 
