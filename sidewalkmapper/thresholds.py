@@ -19,6 +19,7 @@ RETRACE_SLOPE = 0.4  # A step that leaves its trail at a lower slope only draws 
 SPACING_M = 2.0  # Lines are centred and judged in pieces about as long as a path is wide.
 CENTRING_M, CENTRING_ROUNDS = 1.5, 3  # Further out, the ridge of the heat is another path's.
 GAP_M = 5.0  # A walker stops about this short of a path that it was heading for.
+SIDE_LINK_M, LEAST_SIDE_LINK = 7.0, 0.35  # A link this short has no seed, and is easily passed.
 THIN_LOOP_M = 2.0  # A loop that is narrower on average is one path, drawn twice.
 SIMPLIFY_M = 0.2  # Under a pixel, so that no bend that can be seen is lost.
 

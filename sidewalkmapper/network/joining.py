@@ -35,10 +35,10 @@ def nearest_foreign(
 ) -> tuple[Ints, Ints, Floats]:
     """The tips near a segment that is over `walk_m` away on foot, the nearest, and where on it."""
     tip, segment, fraction, gap_m = contacts(graph, tips, within_m)
+    allowed = np.flatnonzero(may_meet(tip, segment, fraction) if may_meet else tip >= 0)
     trail = lru_cache(1)(lambda at: graph.ways.reach(at, walk_m))
-    pairs = zip(tip.tolist(), *graph.segments[segment].T.tolist(), strict=True)
-    is_foreign = np.array([trail(at).isdisjoint(ends) for at, *ends in pairs], bool)
-    wanted = np.flatnonzero(is_foreign & (may_meet(tip, segment, fraction) if may_meet else True))
+    pairs = zip(tip[allowed].tolist(), *graph.segments[segment[allowed]].T.tolist(), strict=True)
+    wanted = allowed[np.array([trail(at).isdisjoint(ends) for at, *ends in pairs], bool)]
     nearest = wanted[best_of_each(tip[wanted], gap_m[wanted])]
     return tip[nearest], segment[nearest], fraction[nearest]
 

@@ -52,17 +52,12 @@ class Block(nn.Module):
         self.gamma = nn.Parameter(torch.full((channels,), 1e-6))
         self.conv_dw = nn.Conv2d(channels, channels, 7, padding=3, groups=channels)
         self.norm, self.mlp = nn.LayerNorm(channels, EPSILON), Mlp(channels)
-        self.skip_share = 0.0
 
     def forward(self, image: Tensor) -> Tensor:
         before, mixed = (one.permute(0, 2, 3, 1) for one in (image, self.conv_dw(image)))
         cells, mixed = before.flatten(0, 2), mixed.flatten(0, 2)
         if torch.is_grad_enabled() or not image.is_cpu:
-            change = self.mlp(self.norm(mixed)) * self.gamma
-            if self.skip_share and torch.is_grad_enabled():
-                kept = torch.rand(len(image), 1, 1, device=image.device) >= self.skip_share
-                change = change.view(len(image), -1, len(self.gamma)) * kept / (1 - self.skip_share)
-            cells = cells + change.view(cells.shape)
+            cells = cells + self.mlp(self.norm(mixed)) * self.gamma
         else:
             rows = CACHED_VALUES // len(self.gamma)
             for own, near in zip(cells.split(rows), mixed.split(rows), strict=True):

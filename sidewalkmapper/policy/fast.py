@@ -97,11 +97,11 @@ class FastPolicy(Policy):
 
     @torch.no_grad()
     def chances(self, shown: Tensor, looks: Sequence[int]) -> Maps:
-        """Pooled over orientations. The partner takes them from the other end of the list."""
+        """Pooled over orientations. The partner is always one orientation ahead."""
         image = self._input(shown)
         with fast_precision(self.device):
             seen = [look_at(self.encoder, image, look) for look in looks]
-            seen += [look_at(self.partner, image, -1 - look) for look in looks if self.partner]
+            seen += [look_at(self.partner, image, look + 1) for look in looks if self.partner]
         return _cut_to(shown, pool_looks(seen))
 
     def _input(self, shown: Tensor) -> Tensor:

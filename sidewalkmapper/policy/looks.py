@@ -11,13 +11,13 @@ from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps
 # Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
 ORIENTATIONS = (
     (False, ()), (True, (-1, -2)), (True, (-1,)), (False, (-1,)),
-    (False, (-1, -2)), (True, (-2,)), (False, (-2,)), (True, ()),
+    (False, (-1, -2)), (True, ()), (True, (-2,)), (False, (-2,)),
 )  # fmt: skip
 
 
 def look_at(encoder: Encoder, image: Tensor, look: int) -> Maps:
     """Upright maps from one orientation, with chances for the heat, the heading and the kind."""
-    swapped, flips = ORIENTATIONS[look]
+    swapped, flips = ORIENTATIONS[look % len(ORIENTATIONS)]
 
     def upright(cells: Tensor) -> Tensor:
         cells = cells.flip(flips) if flips else cells

@@ -12,6 +12,7 @@ from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import close_gaps, node_crossings
 from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, WIDTH_ERROR
 from sidewalkmapper.policy.fast import View
+from sidewalkmapper.tracing.side_links import with_side_links
 
 ACROSS = np.linspace(-1, 1, 7)
 EDGE_PROBES_M = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]) * 0.5
@@ -62,7 +63,7 @@ def propose(walked: Graph, evidence: Evidence) -> Graph:
     graph = _centred(walked.densified(thresholds.SPACING_M), evidence)
     tips = np.flatnonzero(graph.degree == 1)
     graph = close_gaps(graph, tips[~evidence.is_at_edge(graph.xy[tips])], thresholds.GAP_M)
-    graph = node_crossings(graph)
+    graph = node_crossings(with_side_links(graph, evidence.heat_at))
     graph = graph.having(confidence=evidence.heat_at(graph.middles), **evidence.at(graph.middles))
     graph = tidy.drop_doubles(graph)
     # Pruning cuts a line only at a vertex, so one stays wherever its kind or its strength changes.

@@ -137,7 +137,7 @@ PRESETS["paper-cpu"] = PRESETS["paper"].changed({
         "augment": True, "synthetic_scenes": 24, "synthetic_share": 0.1, "seeded_val_scenes": 32,
     },
     "pre": {
-        "epochs": 5, "steps": 800, "scenes": 20, "scene_m": 64, "states": 256, "decay": True,
+        "epochs": 4, "steps": 800, "scenes": 20, "scene_m": 64, "states": 256, "decay": True,
         "optimiser": "muon", "learning_rate": 1e-2, "learns_norms": True, "soft_targets": True,
         "chord_share": 0.3, "noise_m": 0.5, "drift_m": 1, "blunder_share": 0.08, "branch_stress": 3,
     },
