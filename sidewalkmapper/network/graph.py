@@ -51,6 +51,12 @@ def best_of_each(group: Ints, cost: Floats | Ints) -> Ints:
     return order[np.unique(group[order], return_index=True)[1]]
 
 
+def across(ends: Floats) -> Floats:
+    """A unit step at right angles to the line between each two ends."""
+    along = ends[:, 1] - ends[:, 0]
+    return along[:, ::-1] * [1, -1] / (np.hypot(*along.T)[:, None] + 1e-9)
+
+
 def project_on(xy: Floats, start: Floats, end: Floats) -> tuple[Floats, Floats]:
     """The fraction of the way from each start to its end that is nearest, and how far off it is."""
     step, offset = end - start, xy - start

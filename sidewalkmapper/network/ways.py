@@ -47,6 +47,10 @@ class Ways:
         """One link of each vertex: for a dead end, its only one."""
         return self.link[self.starts[vertices]]
 
+    def both_sides(self, vertices: Ints) -> Ints:
+        """The neighbours of vertices that have two."""
+        return self.others[self.starts[vertices, None] + [0, 1]]
+
     def steps(self, vertex: int) -> Iterable[tuple[int, float]]:
         span = slice(self.starts.item(vertex), self.starts.item(vertex + 1))
         return zip(self.others[span].tolist(), self.metres[self.link[span]].tolist(), strict=True)

@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 from sidewalkmapper import thresholds
 from sidewalkmapper.arrays import Bools, Floats
 from sidewalkmapper.network import tidy
-from sidewalkmapper.network.graph import Graph
+from sidewalkmapper.network.graph import Graph, across
 from sidewalkmapper.network.joining import close_gaps, node_crossings
 from sidewalkmapper.network.kinds import KINDS, LOG_WIDTH, MARKED, WIDTH_ERROR
 from sidewalkmapper.policy.fast import View
@@ -75,11 +75,9 @@ def propose(walked: Graph, evidence: Evidence) -> Graph:
 def _centred(graph: Graph, evidence: Evidence) -> Graph:
     """Slide each vertex sideways to the ridge of the heat. Where there is none, only smooth."""
     middle, across_m = np.flatnonzero(graph.degree == 2), ACROSS * thresholds.CENTRING_M
-    sides = graph.ways.others[graph.ways.starts[middle, None] + [0, 1]]
-    xy = graph.xy.copy()
+    xy, sides = graph.xy.copy(), graph.ways.both_sides(middle)
     for _ in range(thresholds.CENTRING_ROUNDS):
-        along = xy[sides[:, 1]] - xy[sides[:, 0]]
-        normal = along[:, ::-1] * [1, -1] / (np.hypot(*along.T)[:, None] + 1e-9)
+        normal = across(xy[sides])
         weight = evidence.heat_at(xy[middle, None] + normal[:, None] * across_m[:, None]) ** 2
         moved = xy.copy()
         moved[middle] += normal * (weight @ across_m / (weight.sum(axis=1) + 0.1))[:, None]

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Floats, Ints
-from sidewalkmapper.network.graph import Graph, best_of_each
+from sidewalkmapper.arrays import Bools, Floats, Ints
+from sidewalkmapper.network.graph import Graph, across, best_of_each
 from sidewalkmapper.network.joining import link, nearest_foreign
 
 # Nearer than this, the heat beside a line is its own.
 ASIDE_M = 2.0
+SIDEWAYS = 0.7  # The sine of 45 degrees.
 ALONG = np.array([[0.25], [0.5], [0.75]])
 
 
@@ -24,18 +25,21 @@ def with_side_links(graph: Graph, heat_at: Callable[[Floats], Floats]) -> Graph:
         start, end = graph.xy[vertex, None], graph.xy[other_end(segment, fraction), None]
         return heat_at(start + (end - start) * ALONG).min(axis=1)
 
+    def may_link(vertex: Ints, segment: Ints, fraction: Floats) -> Bools:
+        away = graph.xy[other_end(segment, fraction)] - graph.xy[vertex]
+        is_sideways = np.abs((away * normal[vertex]).sum(axis=1)) > SIDEWAYS * np.hypot(*away.T)
+        return is_sideways & (least_heat(vertex, segment, fraction) > thresholds.LEAST_SIDE_LINK)
+
+    starts, normal = np.flatnonzero(graph.degree == 2), np.zeros_like(graph.xy)
+    sides = graph.ways.both_sides(starts)
+    normal[starts] = across(graph.xy[sides])
     # Beside a junction, the heat is that of its other branches.
-    starts = np.flatnonzero(graph.degree == 2)
-    sides = graph.ways.others[graph.ways.starts[starts, None] + [0, 1]]
     starts = starts[(graph.degree[sides] <= 2).all(axis=1)]
-    aside = graph.headings[graph.ways.link_at(starts), ::-1] * [ASIDE_M, -ASIDE_M]
-    heat = np.maximum(heat_at(graph.xy[starts] + aside), heat_at(graph.xy[starts] - aside))
+    xy, aside = graph.xy[starts], normal[starts] * ASIDE_M
+    is_warm = np.maximum(heat_at(xy + aside), heat_at(xy - aside)) > thresholds.LEAST_SIDE_LINK
+    within_m = thresholds.SIDE_LINK_M
     vertex, segment, fraction = nearest_foreign(
-        graph,
-        starts[heat > thresholds.LEAST_SIDE_LINK],
-        thresholds.SIDE_LINK_M,
-        3 * thresholds.SIDE_LINK_M,
-        lambda *contact: least_heat(*contact) > thresholds.LEAST_SIDE_LINK,
+        graph, starts[is_warm], within_m, 3 * within_m, may_link
     )
     chain = graph.chains().of_segment
     pair = np.sort([chain[graph.ways.link_at(vertex)], chain[segment]], axis=0)
