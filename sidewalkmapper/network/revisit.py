@@ -22,15 +22,19 @@ def revisit(known: Network, proposed: Graph, is_visible: Callable[[Floats], Bool
     is_matched = mask_of(piece, len(pieces.segments))
     # At a corner or a junction, the two need not be parallel.
     rest = np.flatnonzero(~is_matched)
-    is_matched[
-        rest[proposed.touching(pieces.middles[rest], within_m=thresholds.SAME_PATH_M)[0]]
-    ] = True
+    at, crossed = proposed.touching(pieces.middles[rest], within_m=thresholds.SAME_PATH_M)
+    is_matched[rest[at]] = True
 
     def metres(wanted: np.ndarray, values: Floats | float = 1.0) -> Floats:
         weights = pieces.lengths_m[wanted] * values
         return np.bincount(pieces["edge"][wanted], weights, len(edges)).astype(float)
 
     in_view = is_visible(pieces.middles)
+    # In imagery that has shifted, a known line may lie on the verge beside a path in plain view.
+    matched, match = np.append(piece, rest[at]), np.append(segment, crossed)
+    fraction = proposed.locate(match, pieces.middles[matched])[0]
+    start, end = proposed.xy[proposed.segments[match].T]
+    in_view[matched[is_visible(start + (end - start) * fraction[:, None])]] = True
     view_m, lost_m = metres(in_view), metres(in_view & ~is_matched)
     is_lost = lost_m > view_m / 2
     is_told = (view_m >= thresholds.LEAST_VISIBLE * edges.length) & (tags.levels(edges) >= 0)

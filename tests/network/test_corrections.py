@@ -67,7 +67,9 @@ def test_a_year_later_nothing_deleted_returns_and_a_lost_sidewalk_is_flagged(
     same = before.index.intersection(after.index)
     assert after.loc[same].geom_equals_exact(before.loc[same], 1e-6).sum() >= 0.9 * len(before)
     assert after.index[after.seen == 0].tolist() == [lost.id]
-    assert (after.seen == 1).mean() > 0.75
+    assert after.seen[after.new].isna().all()
+    assert (after.seen[~after.new] == 1).mean() > 0.75
+    assert after.length_m[after.seen == 1].sum() > 0.8 * after.length_m.sum()
     places = layer(tmp_path / "later.gpkg", "review")
     assert places[places.issue == "gone"].distance(lost.geometry).tolist() == pytest.approx(
         [0], abs=0.01

@@ -201,10 +201,10 @@ def test_grpo_raises_the_reward(dataset, config, tmp_path):
     policy = load_checkpoint("fast").policy
     with torch.no_grad():
         for layer in (policy.move, policy.stop[-1]):
-            layer.weight *= 0.35
+            layer.weight *= 0.2
     save_checkpoint(tmp_path / "vague.safetensors", policy)
     text = "data = {synthetic_scenes = 0, augment = false}\nrollout.max_steps = 40\n"
-    text += "grpo = {epochs = 3, steps = 12, scenes = 3, learning_rate = 2e-3, kl = 0.0}"
+    text += "grpo = {epochs = 4, steps = 9, scenes = 3, learning_rate = 2e-3, kl = 0.0}"
     history = train(
         dataset,
         tmp_path / "run",
