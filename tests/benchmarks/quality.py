@@ -1,6 +1,6 @@
 """The shipped models on the validation and test sites: the tables in the docs.
 
-python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [country]
+python -m tests.benchmarks.quality [sites] [options] [coarse] [grid]
 """
 
 import sys
@@ -9,12 +9,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import rasterio
-import shapely
 
-from sidewalkmapper import evaluate, infer
+from sidewalkmapper import evaluate
 from sidewalkmapper.datasets.layouts import open_splits
 from sidewalkmapper.evaluation.prediction import Prediction
 from sidewalkmapper.evaluation.protocols import trace_from_image
@@ -41,7 +39,6 @@ OTHERS = (
 )
 SHOWN = ("f1", "routes", "precision", "recall", "travsim", "iou")
 GRID_PLACES = 4
-COUNTRY_M = 50
 
 
 def table(*titles):
@@ -151,22 +148,8 @@ def grid():
     )
 
 
-def country():
-    """The town's fields and woods, far from all that is mapped and outside the training site."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = infer(DATA / "city/pardubice.tif", Path(folder) / "town.gpkg").path
-        edges, covered = (geopandas.read_file(out, layer=name) for name in ("edges", "coverage"))
-    mapped = [geopandas.read_file(DATA / f"city/{name}.gpkg") for name in ("paths", "roads")]
-    taught = geopandas.read_file(DATA / "sites/train/pardubice-north/truth.gpkg", layer="area")
-    near = [one.to_crs(edges.crs).buffer(COUNTRY_M).union_all() for one in (*mapped, taught)]
-    ground = covered.union_all() - shapely.union_all(near)
-    table("Open country", "km²", "km of path a km²")
-    km = edges.clip(ground).length.sum() / 1000
-    row("Pardubice", f"{ground.area / 1e6:.1f}", f"{km / (ground.area / 1e6):.2f}")
-
-
 if __name__ == "__main__":
-    sections = [sites, options, coarse, grid, country]
+    sections = [sites, options, coarse, grid]
     for section in sections:
         if section.__name__ in sys.argv or not sys.argv[1:]:
             section()
