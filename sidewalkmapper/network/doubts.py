@@ -131,7 +131,7 @@ class Doubts:
         edge = graph["edge"][ways.link_at(bends)]
         is_traced = (self.edges["kind"] == "sidewalk").to_numpy(bool) & (self.confidence < 1)
         bends = bends[is_traced[edge]]
-        legs = graph.xy[ways.others[ways.starts[bends, None] + [0, 1]]] - graph.xy[bends, None]
+        legs = graph.xy[ways.both_sides(bends)] - graph.xy[bends, None]
         turn = np.abs(np.angle(-(legs[:, 0] @ [1, 1j]) * (legs[:, 1] @ [1, -1j])))
         bends = bends[turn > SHARPEST_BEND]
         crossings = KDTree(middles(self.network.lines[self.is_crossing]))

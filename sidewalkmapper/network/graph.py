@@ -208,6 +208,10 @@ class Graph:
         """For each point, the nearest fraction of its segment, and how far off it is."""
         return project_on(xy, *self.xy[self.segments[segment].T])
 
+    def nearer_end(self, segment: Ints, fraction: Floats) -> Ints:
+        """The vertex nearest to a place along each segment."""
+        return self.segments[segment, np.rint(fraction).astype(int)]
+
     def moved(self, xy: Floats) -> Graph:
         return replace(self, xy=xy)
 

@@ -115,7 +115,7 @@ def attach(base: Graph, extra: Graph, within_m: float) -> tuple[Graph, Graph]:
     vertex, segment, fraction = vertex[needed], segment[needed], fraction[needed]
     inner = np.minimum(fraction, 1 - fraction) * base.lengths_m[segment] >= ABSORB_SPACING_M
     cut, xy = base.split(segment[inner], fraction[inner]), extra.xy.copy()
-    xy[vertex] = base.xy[base.segments[segment, np.rint(fraction).astype(int)]]
+    xy[vertex] = base.xy[base.nearer_end(segment, fraction)]
     xy[vertex[inner]] = cut.xy[len(base.xy) :]
     return cut, extra.moved(xy).keep(kept)
 
@@ -130,4 +130,4 @@ def link(graph: Graph, tips: Ints, others: Ints) -> Graph:
 def close_gaps(graph: Graph, tips: Ints, within_m: float) -> Graph:
     """Link each dead end to a vertex of the nearest line that is not a short walk from it."""
     tip, segment, fraction = nearest_foreign(graph, tips, within_m, 3 * within_m)
-    return link(graph, tip, graph.segments[segment, np.rint(fraction).astype(int)])
+    return link(graph, tip, graph.nearer_end(segment, fraction))

@@ -134,7 +134,7 @@ class _Sketch:
 
     def _nearer_end(self, segment: Ints, fraction: Floats) -> tuple[Ints, Floats]:
         apart_m = np.minimum(fraction, 1 - fraction) * self.drawn.lengths_m[segment]
-        return self.drawn.segments[segment, np.rint(fraction).astype(int)], apart_m
+        return self.drawn.nearer_end(segment, fraction), apart_m
 
     def _cut(self, segment: Ints, fraction: Floats, within_m: float) -> Ints:
         """The vertex at each place: one that is near enough, or else a new one."""

@@ -19,11 +19,11 @@ def revisit(known: Network, proposed: Graph, is_visible: Callable[[Floats], Bool
     edges, pieces = known.edges, known.graph.densified(thresholds.SPACING_M)
     proposed = proposed.keep(proposed["confidence"] >= thresholds.LEAST_SEEN)
     piece, segment, _ = alongside(pieces, proposed, thresholds.ALONGSIDE_M)
-    is_matched = mask_of(piece, len(pieces.segments))
     # At a corner or a junction, the two need not be parallel.
-    rest = np.flatnonzero(~is_matched)
+    rest = np.flatnonzero(~mask_of(piece, len(pieces.segments)))
     at, crossed = proposed.touching(pieces.middles[rest], within_m=thresholds.SAME_PATH_M)
-    is_matched[rest[at]] = True
+    matched, match = np.append(piece, rest[at]), np.append(segment, crossed)
+    is_matched = mask_of(matched, len(pieces.segments))
 
     def metres(wanted: np.ndarray, values: Floats | float = 1.0) -> Floats:
         weights = pieces.lengths_m[wanted] * values
@@ -31,7 +31,6 @@ def revisit(known: Network, proposed: Graph, is_visible: Callable[[Floats], Bool
 
     in_view = is_visible(pieces.middles)
     # In imagery that has shifted, a known line may lie on the verge beside a path in plain view.
-    matched, match = np.append(piece, rest[at]), np.append(segment, crossed)
     fraction = proposed.locate(match, pieces.middles[matched])[0]
     start, end = proposed.xy[proposed.segments[match].T]
     in_view[matched[is_visible(start + (end - start) * fraction[:, None])]] = True

@@ -85,7 +85,6 @@ class FastPolicy(Policy):
         )
         self.register_buffer("facing", self.tensor(_facing(config.directions)), persistent=False)
 
-    @property
     def encoders(self) -> list[Encoder]:
         return [self.encoder, self.partner] if self.partner else [self.encoder]
 
@@ -93,7 +92,7 @@ class FastPolicy(Policy):
         """Each encoder's own logits, for training."""
         image = self._input(shown)
         with fast_precision(self.device):
-            return [_cut_to(shown, encoder(image)) for encoder in self.encoders]
+            return [_cut_to(shown, one(image)) for one in (self.encoder, self.partner) if one]
 
     @torch.no_grad()
     def chances(self, shown: Tensor, looks: Sequence[int]) -> Maps:

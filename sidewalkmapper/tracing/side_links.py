@@ -18,15 +18,12 @@ ALONG = np.array([[0.25], [0.5], [0.75]])
 def with_side_links(graph: Graph, heat_at: Callable[[Floats], Floats]) -> Graph:
     """Two lines get at most one, where the heat between them is strongest."""
 
-    def other_end(segment: Ints, fraction: Floats) -> Ints:
-        return graph.segments[segment, np.rint(fraction).astype(int)]
-
     def least_heat(vertex: Ints, segment: Ints, fraction: Floats) -> Floats:
-        start, end = graph.xy[vertex, None], graph.xy[other_end(segment, fraction), None]
+        start, end = graph.xy[vertex, None], graph.xy[graph.nearer_end(segment, fraction), None]
         return heat_at(start + (end - start) * ALONG).min(axis=1)
 
     def may_link(vertex: Ints, segment: Ints, fraction: Floats) -> Bools:
-        away = graph.xy[other_end(segment, fraction)] - graph.xy[vertex]
+        away = graph.xy[graph.nearer_end(segment, fraction)] - graph.xy[vertex]
         is_sideways = np.abs((away * normal[vertex]).sum(axis=1)) > SIDEWAYS * np.hypot(*away.T)
         return is_sideways & (least_heat(vertex, segment, fraction) > thresholds.LEAST_SIDE_LINK)
 
@@ -44,4 +41,4 @@ def with_side_links(graph: Graph, heat_at: Callable[[Floats], Floats]) -> Graph:
     chain = graph.chains().of_segment
     pair = np.sort([chain[graph.ways.link_at(vertex)], chain[segment]], axis=0)
     best = best_of_each(pair[0] * len(chain) + pair[1], -least_heat(vertex, segment, fraction))
-    return link(graph, vertex[best], other_end(segment, fraction)[best])
+    return link(graph, vertex[best], graph.nearer_end(segment, fraction)[best])
