@@ -4,6 +4,7 @@ Importing timm takes as long as importing torch. This also works through a large
 that fit a processor's cache.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,7 +19,16 @@ SIZES = {
     "convnext_tiny": ((3, 3, 9, 3), 96),
 }
 EPSILON = 1e-6
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**17
+
+
+def _pieces(cells: Tensor) -> tuple[Tensor, ...]:
+    """Runs of cells that fit the cache. The channels come last."""
+    return cells.flatten(0, -2).split(CACHED_VALUES // cells.shape[-1])
+
+
+def _is_tracing_on_cpu(values: Tensor) -> bool:
+    return values.is_cpu and not torch.is_grad_enabled()
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -26,7 +36,14 @@ class ChannelNorm(nn.LayerNorm):
         super().__init__(channels, EPSILON)
 
     def forward(self, image: Tensor) -> Tensor:
-        return super().forward(image.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        cells = image.permute(0, 2, 3, 1)
+        if not _is_tracing_on_cpu(image):
+            return super().forward(cells).permute(0, 3, 1, 2)
+        normed = cells.new_empty(cells.shape)
+        for own, piece in zip(_pieces(normed), _pieces(cells), strict=True):
+            # With few channels, a layer norm is three times as slow in bfloat16.
+            own.copy_(super().forward(piece.float()))
+        return normed.permute(0, 3, 1, 2)
 
 
 class Mlp(nn.Module):
@@ -38,6 +55,16 @@ class Mlp(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         return self.fc2(self.act(self.fc1(cells)))
+
+    def fused(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+        """The same with no gradient, by oneDNN's kernels that add the bias and activate at once."""
+        if not (torch.backends.mkldnn.is_available() and isinstance(self.act, nn.Hardswish)):
+            return self
+        linear = torch.ops.mkldnn._linear_pointwise
+        first, second = ([one.to(dtype) for one in fc.parameters()] for fc in (self.fc1, self.fc2))
+        return lambda cells: linear(
+            linear(cells.to(dtype), *first, "hardswish", [], ""), *second, "none", [], ""
+        )
 
 
 def _flatten_filters(mlp: Mlp, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
@@ -56,12 +83,12 @@ class Block(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         before, mixed = (one.permute(0, 2, 3, 1) for one in (image, self.conv_dw(image)))
         cells, mixed = before.flatten(0, 2), mixed.flatten(0, 2)
-        if torch.is_grad_enabled() or not image.is_cpu:
-            cells = cells + self.mlp(self.norm(mixed)) * self.gamma
+        if _is_tracing_on_cpu(image):
+            mlp, gamma = self.mlp.fused(mixed.dtype), self.gamma.to(cells.dtype)
+            for own, near in zip(_pieces(cells), _pieces(mixed), strict=True):
+                own.addcmul_(mlp(self.norm(near.float())), gamma)
         else:
-            rows = CACHED_VALUES // len(self.gamma)
-            for own, near in zip(cells.split(rows), mixed.split(rows), strict=True):
-                own.addcmul_(self.mlp(self.norm(near)), self.gamma.to(own.dtype))
+            cells = cells + self.mlp(self.norm(mixed)) * self.gamma
         return cells.view(before.shape).permute(0, 3, 1, 2)
 
 

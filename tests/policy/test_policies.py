@@ -17,6 +17,7 @@ from sidewalkmapper.policy.convnext import ConvNeXt
 from sidewalkmapper.policy.devices import choose_device
 from sidewalkmapper.policy.fast import View
 from sidewalkmapper.policy.model_file import SHIPPED, ModelFile
+from sidewalkmapper.policy.shown import as_shown, normalise
 from sidewalkmapper.tracing.canvas import DistanceRasters
 
 
@@ -77,6 +78,17 @@ def test_our_convnext_is_timms(size):
         with torch.set_grad_enabled(with_gradients):
             for one, other in zip(ours(image), theirs(image), strict=True):
                 assert torch.allclose(one, other, atol=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "within"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
+def test_the_kernels_for_tracing_see_what_those_for_training_do(town, precision, within):
+    encoder = load_checkpoint("fast").policy.encoder
+    image = normalise(torch.tensor(as_shown(town.scene.rgb, town.scene.valid, 0.3125)[None]))
+    trained = encoder(image).heat.sigmoid()
+    with torch.no_grad(), torch.autocast("cpu", enabled=precision == torch.bfloat16):
+        traced = encoder(image).heat.sigmoid()
+    assert trained.max() > 0.7
+    assert torch.allclose(traced, trained, atol=within)
 
 
 def test_tracing_with_a_shipped_model_does_not_import_timm(town, tmp_path):
