@@ -15,6 +15,7 @@ from sidewalkmapper.geo.windows import WINDOW_M
 from tests.support.town import CRS, encode, north_up, write_raster
 
 DATA = Path(os.environ.get("SIDEWALKMAPPER_DATA", ""))
+TOWN, TOWN_KM2, TOWN_CRS = DATA / "city", 23.0, "EPSG:32633"
 PIXEL_M = 0.15
 WEST, NORTH = WINDOW_M * 685, WINDOW_M * 9780
 

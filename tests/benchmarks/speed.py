@@ -16,12 +16,11 @@ import numpy as np
 import pandas
 from rasterio.warp import transform_bounds
 
-from tests.benchmarks.ground import DATA, NORTH, WEST, Ground
+from tests.benchmarks.ground import NORTH, TOWN, TOWN_CRS, TOWN_KM2, WEST, Ground
 from tests.support.server import Server
 from tests.support.town import CRS, command, north_up, write_raster
 
 PAPER_STEPS_PER_KM2 = 10_000
-TOWN, TOWN_KM2, TOWN_CRS = DATA / "city", 23.0, "EPSG:32633"
 PAPER_STEP = """
 import time, timm, torch
 with torch.inference_mode():

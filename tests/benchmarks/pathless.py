@@ -1,0 +1,70 @@
+"""How much path the models draw where there is none, on ground that they were not trained on.
+
+python -m tests.benchmarks.pathless
+
+The places are model-labelled: they were picked from the imagery, before any was traced.
+"""
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+
+from sidewalkmapper.geo.grid import LONLAT, project_outline
+from sidewalkmapper.imagery.mosaic import open_sheets
+from sidewalkmapper.tracing.area import trace_imagery
+from tests.benchmarks.ground import DATA, TOWN, TOWN_CRS
+from tests.benchmarks.quality import row, table, tracer
+
+QUALITIES = ("balanced", "fast")
+CHIP_PIXEL_M = 0.3048
+# Chips in which every road is a motorway or its ramp.
+MOTORWAYS = (2, 4, 6, 16, 18, 20, 26, 28, 30, 32, 34, 38, 42, 44)
+MOTORWAYS += (56, 58, 64, 66, 68, 70, 78, 80, 82, 84, 86, 88, 94, 96)
+# Left, top, right and bottom, in the pixels of the town.
+BOXES = {
+    "Forest": [(0, 200, 600, 960), (1280, 40, 1800, 500)],
+    "Fields": [
+        (1640, 2900, 1960, 3600),
+        (0, 2560, 340, 3100),
+        (900, 4480, 2200, 4800),
+        (8000, 0, 8640, 540),
+        (7900, 9600, 10240, 10240),
+    ],
+    "An airfield": [(320, 8900, 5120, 9800)],
+    "A railway yard": [(5440, 5080, 7040, 5290)],
+}
+
+
+def in_town(tracer, boxes):
+    """Square metres of ground, and metres of path on it."""
+    with rasterio.open(TOWN / "pardubice.tif") as image:
+        corners = [(*image.xy(y, x), *image.xy(to_y, to_x)) for x, y, to_x, to_y in boxes]
+    areas = [project_outline(shapely.box(*one), LONLAT, TOWN_CRS) for one in corners]
+    imagery = open_sheets([TOWN / "pardubice.tif"])
+    return np.sum(
+        [(one.area, trace_imagery(tracer, imagery, one, TOWN_CRS).graph.length_m) for one in areas],
+        axis=0,
+    )
+
+
+def on_motorways(tracer):
+    found, scale = [], CHIP_PIXEL_M / tracer.pixel_m
+    for number in MOTORWAYS:
+        chip = cv2.imread(DATA / f"unlabelled/overpass{number:02}.jpg", cv2.IMREAD_COLOR_RGB)
+        rgb = cv2.resize(chip, None, None, scale, scale, cv2.INTER_CUBIC)
+        valid = np.ones(rgb.shape[:2], bool)
+        found.append((valid.size * tracer.pixel_m**2, tracer.trace(rgb, valid).length_m))
+    return np.sum(found, axis=0)
+
+
+def ground_row(title, measure, *where):
+    found = [measure(tracer(quality), *where) for quality in QUALITIES]
+    row(title, f"{found[0][0] / 1e6:.2f}", *(f"{1000 * m / m2:.2f}" for m2, m in found))
+
+
+if __name__ == "__main__":
+    table("km of path a km²", "km²", "Defaults", "`--quality fast`")
+    ground_row("Motorway junctions", on_motorways)
+    for title, boxes in BOXES.items():
+        ground_row(title, in_town, boxes)
