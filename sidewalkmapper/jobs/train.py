@@ -59,6 +59,8 @@ def train(
     recipe = recipes.preset(preset or _natural_preset(start, stage))
     if start:
         recipe = recipe.changed({"policy": start.config.model_dump()})
+    elif backbone:
+        recipe = recipe.changed({"policy": {"partner": ""}})
     if config:
         recipe = recipes.with_config(recipe, Path(config))
     recipe = recipe.changed(

@@ -17,8 +17,8 @@ HEADINGS = 6
 GELU_SCALE = 1.7
 
 
-class Maps(NamedTuple):
-    """Logits, with a cell every 4 pixels; `heat` has one every 2, and `road` one every 8.
+class Logits(NamedTuple):
+    """Maps with a cell every 4 pixels; `heat` has one every 2, and `road` one every 8.
 
     `measures` is the logit of a crossing being marked, the logarithm of a path's width in metres,
     and the logarithm of that one's likely error. Only training asks for `road`: learning where
@@ -110,7 +110,7 @@ class Encoder(nn.Module):
         if self.road:
             nn.init.constant_(self.road.get_parameter("bias"), -2.0)
 
-    def forward(self, image: Tensor) -> Maps:
+    def forward(self, image: Tensor) -> Logits:
         levels = self.backbone(image)
         top = self.blend[-1](self.lateral[-1](levels[-1]).relu_()).relu_()
         for level in reversed(range(len(levels) - 1)):
@@ -120,4 +120,4 @@ class Encoder(nn.Module):
         heat, heading, kind = self.out(top).float().split([4, HEADINGS, len(KINDS)], dim=1)
         measures = self.measure(top).float() if self.measure else None
         road = self.road(coarser).float()[:, 0] if self.road and torch.is_grad_enabled() else None
-        return Maps(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, measures, road)
+        return Logits(functional.pixel_shuffle(heat, 2)[:, 0], heading, kind, measures, road)

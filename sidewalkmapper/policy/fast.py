@@ -1,7 +1,7 @@
 """The fast policy: encode a window once, then decide each step from a small polar sample of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from sidewalkmapper.network.kinds import CROSSING
 from sidewalkmapper.policy.base import Policy, States
 from sidewalkmapper.policy.config import PolicyConfig
 from sidewalkmapper.policy.devices import fast_precision
-from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps
-from sidewalkmapper.policy.looks import look_at, pool_looks
+from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Logits
+from sidewalkmapper.policy.looks import Chances, look_at, pool_looks
 from sidewalkmapper.policy.shown import as_shown, normalise
 
 RINGS_M = (0.6, 1.3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 19)
@@ -23,6 +23,8 @@ CANVAS_SIGMAS_M = (0.8, 2.0)
 POINT_CHANNELS = 7
 WIDTH = 40
 STRIDE_PX = 32
+
+Maps = TypeVar("Maps", Logits, Chances)
 
 
 class View(NamedTuple):
@@ -88,14 +90,14 @@ class FastPolicy(Policy):
     def encoders(self) -> list[Encoder]:
         return [self.encoder, self.partner] if self.partner else [self.encoder]
 
-    def encode(self, shown: Tensor) -> list[Maps]:
+    def encode(self, shown: Tensor) -> list[Logits]:
         """Each encoder's own logits, for training."""
         image = self._input(shown)
         with fast_precision(self.device):
-            return [_cut_to(shown, one(image)) for one in (self.encoder, self.partner) if one]
+            return [_cut_to(shown, one(image)) for one in self.encoders()]
 
     @torch.no_grad()
-    def chances(self, shown: Tensor, looks: Sequence[int]) -> Maps:
+    def chances(self, shown: Tensor, looks: Sequence[int]) -> Chances:
         """Pooled over orientations. The partner is always one orientation ahead."""
         image = self._input(shown)
         with fast_precision(self.device):
@@ -156,14 +158,12 @@ def _cut_to(shown: Tensor, maps: Maps) -> Maps:
     """Without the cells of the padding."""
     height, width = shown.shape[1:3]
     rows, columns = shown[:, ::4, ::4].shape[1:3]
-    heat, heading, kind, measures, road = maps
-    return Maps(
-        heat[:, : (height + 1) // 2, : (width + 1) // 2],
-        heading[..., :rows, :columns],
-        kind[..., :rows, :columns],
-        None if measures is None else measures[..., :rows, :columns],
-        None if road is None else road[:, : rows // 2, : columns // 2],
-    )
+    sizes = {"heat": ((height + 1) // 2, (width + 1) // 2), "road": (rows // 2, columns // 2)}
+    cut: dict[str, Any] = {}
+    for name, cells in maps._asdict().items():
+        down, across = sizes.get(name, (rows, columns))
+        cut[name] = cells if cells is None else cells[..., :down, :across]
+    return maps._replace(**cut)
 
 
 def _facing(directions: int) -> np.ndarray:

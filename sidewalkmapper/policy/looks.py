@@ -1,12 +1,12 @@
 """Sees an image in other orientations, and pools what was seen. Each look errs in other places."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from sidewalkmapper.policy.encoder import HEADINGS, Encoder, Maps
+from sidewalkmapper.policy.encoder import HEADINGS, Encoder
 
 # Whether the axes are swapped, and which are then flipped. Any first few differ as much as can be.
 ORIENTATIONS = (
@@ -15,8 +15,17 @@ ORIENTATIONS = (
 )  # fmt: skip
 
 
-def look_at(encoder: Encoder, image: Tensor, look: int) -> Maps:
-    """Upright maps from one orientation, with chances for the heat, the heading and the kind."""
+class Chances(NamedTuple):
+    """The encoder's maps from 0 to 1, but for `measures`, which are as in its logits."""
+
+    heat: Tensor
+    heading: Tensor
+    kind: Tensor
+    measures: Tensor | None = None
+
+
+def look_at(encoder: Encoder, image: Tensor, look: int) -> Chances:
+    """Upright maps from one orientation."""
     swapped, flips = ORIENTATIONS[look % len(ORIENTATIONS)]
 
     def upright(cells: Tensor) -> Tensor:
@@ -29,7 +38,7 @@ def look_at(encoder: Encoder, image: Tensor, look: int) -> Maps:
     # Swapping the axes mirrors a heading about 45 degrees, and one flip mirrors it about 0.
     bins = HEADINGS // 2 - torch.arange(HEADINGS) if swapped else torch.arange(HEADINGS)
     bins = (-bins if len(flips) == 1 else bins) % HEADINGS
-    return Maps(
+    return Chances(
         upright(seen.heat).sigmoid().contiguous(),
         upright(seen.heading)[:, bins.to(image.device, non_blocking=True)].sigmoid(),
         upright(seen.kind).softmax(dim=1),

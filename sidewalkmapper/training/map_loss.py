@@ -4,14 +4,15 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from sidewalkmapper.network.kinds import CROSSING, KINDS
-from sidewalkmapper.policy.encoder import HEADINGS, Maps
+from sidewalkmapper.policy.encoder import HEADINGS, Logits
+from sidewalkmapper.policy.looks import Chances
 from sidewalkmapper.training.map_lesson import MapLesson
 
 TAUGHT_SHARE = 0.75
 CROSSING_STRESS = 1.5
 
 
-def map_loss(maps: Maps, lesson: MapLesson, taught: Maps | None = None) -> Tensor:
+def map_loss(maps: Logits, lesson: MapLesson, taught: Chances | None = None) -> Tensor:
     """Cross-entropy and Dice on the heat, and a loss for each other map.
 
     With `taught`, the chances of a larger model on the same crops are most of each target.

@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 from sidewalkmapper import SidewalkMapperError, infer, train
 from sidewalkmapper.policy.actions import ActionSpace
 from sidewalkmapper.policy.checkpoint import load_checkpoint
-from sidewalkmapper.policy.encoder import Maps
+from sidewalkmapper.policy.encoder import Logits
+from sidewalkmapper.policy.looks import Chances
 from sidewalkmapper.training.data import pack_scenes, real_scenes
 from sidewalkmapper.training.map_lesson import MapLesson
 from sidewalkmapper.training.map_loss import map_loss
@@ -119,6 +120,13 @@ def test_a_partner_learns_its_maps_and_is_then_frozen(dataset, config, tmp_path)
     assert torch.equal(maps, walked)
 
 
+def test_a_named_backbone_comes_with_no_partner(dataset, config, tmp_path):
+    text = TINY.replace('policy = {backbone = "convnext_atto", partner = ""}', "")
+    train(dataset, tmp_path / "run", config=config(text), backbone="convnext_femto", max_minutes=0)
+    policy = load_checkpoint(tmp_path / "run/last.safetensors").policy
+    assert (policy.config.backbone, policy.partner) == ("convnext_femto", None)
+
+
 def test_a_run_that_is_stopped_says_what_it_has_left(dataset, config, tmp_path):
     done = run_cli(
         "train",
@@ -141,11 +149,11 @@ def test_a_pupil_is_drawn_to_its_teachers_maps_and_unknown_labels_teach_nothing(
 
     def gradients(scene, taught=None):
         sizes = (128, 128), (6, 64, 64), (3, 64, 64), (3, 64, 64)
-        maps = Maps(*(torch.zeros(1, *size, requires_grad=True) for size in sizes))
+        maps = Logits(*(torch.zeros(1, *size, requires_grad=True) for size in sizes))
         map_loss(
             maps,
             MapLesson.of([scene], np.random.default_rng(0)),
-            taught and Maps(*((one.detach() + taught).sigmoid() for one in maps[:4])),
+            taught and Chances(*((one.detach() + taught).sigmoid() for one in maps[:4])),
         ).backward()
         return maps.heat.grad, maps.measures.grad
 
