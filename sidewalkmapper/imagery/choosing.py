@@ -7,7 +7,7 @@ import shapely
 
 from sidewalkmapper.errors import SidewalkMapperError
 from sidewalkmapper.imagery.base import Imagery, is_too_coarse
-from sidewalkmapper.imagery.catalogue import NOT_COVERED, Source, sources_covering
+from sidewalkmapper.imagery.catalogue import NOT_COVERED, Source, built_in_sources, sources_covering
 from sidewalkmapper.imagery.levels import template_levels
 from sidewalkmapper.imagery.patchwork import Patchwork
 from sidewalkmapper.imagery.served import ServedTiles
@@ -17,6 +17,7 @@ from sidewalkmapper.web import Failed, Web
 ADVICE = "If it has moved or been retired, give another with --source."
 # Windows read a margin of some tens of metres round the area.
 MARGIN_DEG = 0.002
+BOTH = " and "
 
 
 def open_source(source: Source, area_lonlat: Any, pixel_m: float) -> Tiled:
@@ -30,6 +31,11 @@ def open_source(source: Source, area_lonlat: Any, pixel_m: float) -> Tiled:
             f"{source.name} is a last resort. It is flown in summer, when leaves hide sidewalks.",
         )
     return imagery
+
+
+def is_built_in(name: str) -> bool:
+    """Whether imagery of this name is one built-in source, or several that `open_best` joined."""
+    return set(name.split(BOTH)) <= built_in_sources().keys()
 
 
 def open_best(area_lonlat: Any, pixel_m: float, allow_coarse: bool) -> Imagery:
@@ -73,6 +79,6 @@ def open_best(area_lonlat: Any, pixel_m: float, allow_coarse: bool) -> Imagery:
     notes += [f"Where {first.name} has no imagery, {other.name} was used." for other in others]
     notes += [note for one in used for note in one.notes]
     is_last_resort = any(one.last_resort and one.name == first.name for one in covering)
-    whole = Patchwork(first.name, used) if others else first
+    whole = Patchwork(BOTH.join(one.name for one in used), used) if others else first
     whole.notes = (*notes, *(by_name if is_last_resort else ()))
     return whole

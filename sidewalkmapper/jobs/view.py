@@ -18,6 +18,7 @@ from sidewalkmapper.formats.webpage import LONGEST_SIDE_PX
 from sidewalkmapper.geo.grid import LONLAT, format_bounds, project_outline
 from sidewalkmapper.geo.where import Outline, Where
 from sidewalkmapper.imagery.catalogue import built_in_sources
+from sidewalkmapper.imagery.choosing import is_built_in
 from sidewalkmapper.imagery.opening import ImageryRequest, open_ground
 from sidewalkmapper.limits import MAX_KM2
 from sidewalkmapper.network.finish import finish
@@ -62,8 +63,9 @@ def view(
         area = _close_look(Where(bbox, bbox_crs), area, result.crs)
     traced_from = Path(result.metadata.get("imagery", "")).name
     if not images and not source:
-        if traced_from in built_in_sources():
-            source = traced_from
+        if is_built_in(traced_from):
+            # Across a border, the same sources are chosen again.
+            source = traced_from if traced_from in built_in_sources() else None
         elif (path.parent / traced_from).is_file():
             images = [path.parent / traced_from]
             check_preview(out, overwrite, images)

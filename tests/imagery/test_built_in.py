@@ -8,7 +8,7 @@ import pytest
 import shapely
 from typer.testing import CliRunner
 
-from sidewalkmapper import SidewalkMapperError
+from sidewalkmapper import SidewalkMapperError, infer, view
 from sidewalkmapper.cli.main import app
 from sidewalkmapper.geo.where import Where
 from sidewalkmapper.imagery import catalogue
@@ -212,6 +212,15 @@ def test_a_box_across_a_border_gets_each_side_from_its_own_source(server, source
     assert np.abs(seen.astype(int) - (255 - rgb))[8:-8, 330:-8].mean() < 5
     assert ground.notes == ("Where netherlands has no imagery, north-rhine-westphalia was used.",)
     assert ground.imagery.attribution.count("https://") == 2
+
+
+def test_view_shows_both_sides_of_a_border(server, sources, town, tmp_path):
+    rgb = town.scene.rgb
+    dutch = Photo(rgb * (np.arange(640) < 320)[:, None], *KERKRADE)
+    serve(server, {"netherlands": dutch, "north-rhine-westphalia": Photo(rgb, *KERKRADE)})
+    traced = infer(out=tmp_path / "a.gpkg", bbox=dutch.bbox, quality="fast")
+    shown = view(traced.path, out=tmp_path / "a.png")
+    assert shown.imagery == "netherlands and north-rhine-westphalia"
 
 
 def test_a_source_that_covers_the_box_is_the_only_one_asked(server, sources, town):
