@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from sidewalkmapper.training.muon import Muon
 from sidewalkmapper.training.recipe import Schedule
 
 WARM_UP_SHARE = 0.02
@@ -41,7 +42,7 @@ class Optimiser:
         )
         self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(adamw, fused=True)]
         if muon:
-            self.parts.append(torch.optim.Muon(muon, adjust_lr_fn="match_rms_adamw"))
+            self.parts.append(Muon(muon))
 
     def step(self, progress: float) -> None:
         """`progress` runs from 0 to 1 over the stage."""
