@@ -82,6 +82,8 @@ def test_our_convnext_is_timms(size):
 
 @pytest.mark.parametrize(("precision", "within"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
 def test_the_kernels_for_tracing_see_what_those_for_training_do(town, precision, within):
+    if precision == torch.bfloat16 and not torch.cpu.get_capabilities().get("avx512_bf16"):
+        pytest.skip("This processor has no bfloat16.")
     encoder = load_checkpoint("fast").policy.encoder
     image = normalise(torch.tensor(as_shown(town.scene.rgb, town.scene.valid, 0.3125)[None]))
     trained = encoder(image).heat.sigmoid()
