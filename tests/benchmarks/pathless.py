@@ -18,9 +18,8 @@ from tests.benchmarks.quality import row, table, tracer
 
 QUALITIES = ("balanced", "fast")
 CHIP_PIXEL_M = 0.3048
-# Chips in which every road is a motorway or its ramp.
-MOTORWAYS = (2, 4, 6, 16, 18, 20, 26, 28, 30, 32, 34, 38, 42, 44)
-MOTORWAYS += (56, 58, 64, 66, 68, 70, 78, 80, 82, 84, 86, 88, 94, 96)
+# Chips in which every road is a motorway or its ramp. The models were trained on 14 others.
+MOTORWAYS = (42, 44, 64, 66, 68, 70, 78, 80, 82, 84, 86, 88, 94, 96)
 # Left, top, right and bottom, in the pixels of the town.
 BOXES = {
     "Forest": [(0, 200, 600, 960), (1280, 40, 1800, 500)],
