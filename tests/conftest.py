@@ -9,6 +9,11 @@ from tests.support.server import Server
 from tests.support.town import Town, read_network
 
 
+def pytest_configure():
+    # The workers share the cores, and torch's idle threads would spin on them.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
