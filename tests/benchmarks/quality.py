@@ -1,6 +1,6 @@
 """The shipped models on the validation and test sites: the tables in the docs.
 
-python -m tests.benchmarks.quality [sites] [options] [coarse] [grid]
+python -m tests.benchmarks.quality [sites] [options] [coarse] [grid] [paper]
 """
 
 import sys
@@ -148,8 +148,15 @@ def grid():
     )
 
 
+def paper():
+    table("The default model, by the paper's protocol", "IoU")
+    for title, names in GROUPS.items():
+        folders = [folder for name in names for folder in DATA.glob(f"sites/*/{name}")]
+        row(title, np.mean([evaluate(one, protocol="paper")["overall"]["iou"] for one in folders]))
+
+
 if __name__ == "__main__":
-    sections = [sites, options, coarse, grid]
+    sections = [sites, options, coarse, grid, paper]
     for section in sections:
         if section.__name__ in sys.argv or not sys.argv[1:]:
             section()
