@@ -20,6 +20,11 @@ PIXEL_M = 0.15
 WEST, NORTH = WINDOW_M * 685, WINDOW_M * 9780
 
 
+def site_folder(name):
+    (folder,) = DATA.glob(f"sites/*/{name}")
+    return folder
+
+
 class Ground:
     """A dense real site, mirrored so that it repeats without a break, as JPEG GeoTIFF sheets."""
 

@@ -21,7 +21,7 @@ from sidewalkmapper.training.data import gather_scenes
 from sidewalkmapper.training.recipe import PRESETS
 from sidewalkmapper.training.team import Team
 from sidewalkmapper.training.trainer import Trainer
-from tests.benchmarks.ground import DATA
+from tests.benchmarks.ground import DATA, site_folder
 from tests.benchmarks.quality import UNSEEN, row, table
 
 SEEDS = (0, 1, 2)
@@ -61,7 +61,7 @@ def scored(folder, protocol, names, wanted):
     reports = [folder / f"{protocol}-{name}.json" for name in names]
     for name, report in zip(names, reports, strict=True):
         if not report.exists():
-            (site,) = DATA.glob(f"sites/*/{name}")
+            site = site_folder(name)
             evaluate(site, model=folder / "best.safetensors", protocol=protocol, json_file=report)
     found = [json.loads(report.read_text())["overall"] for report in reports]
     return [np.mean([one[score] or 0 for one in found]) for score in wanted]

@@ -22,7 +22,7 @@ from sidewalkmapper.imagery.mosaic import open_sheets
 from sidewalkmapper.policy.model_file import shipped_model
 from sidewalkmapper.tracing.rollout_settings import at_quality
 from sidewalkmapper.tracing.tracer import load_tracer
-from tests.benchmarks.ground import DATA
+from tests.benchmarks.ground import site_folder
 from tests.support.town import f1, write_raster
 
 GROUPS = {
@@ -52,8 +52,7 @@ def row(name, *values):
 
 @cache
 def site(name):
-    (folder,) = DATA.glob(f"sites/*/{name}")
-    return open_splits(folder, [""])[""][0]
+    return open_splits(site_folder(name), [""])[""][0]
 
 
 @cache
@@ -85,7 +84,7 @@ def sites():
             row(name, *mean([name], SHOWN))
     for name in OTHERS:
         row(name, *mean([name], SHOWN))
-        for theirs in DATA.glob(f"sites/*/{name}/tile2net.gpkg"):
+        for theirs in site_folder(name).glob("tile2net.gpkg"):
             found = evaluate(theirs.parent, predictions=theirs)["overall"]
             row("↳ Tile2Net", *(found[score] for score in SHOWN))
     groups = [*GROUPS.values(), UNSEEN, ["cambridge-harvard-south"]]
@@ -116,7 +115,7 @@ def coarse():
     table("At 60 cm", "F1 against the sharp map", "F1", "Routes")
     rows = []
     for name in UNSEEN:
-        sharp, (path,) = site(name), DATA.glob(f"sites/*/{name}/image.tif")
+        sharp, path = site(name), site_folder(name) / "image.tif"
         with rasterio.open(path) as source, tempfile.TemporaryDirectory() as folder:
             grid = Grid.over(sharp.crs, source.bounds, 0.6)
             window = source.window(*grid.bounds)
@@ -151,8 +150,8 @@ def grid():
 def paper():
     table("The default model, by the paper's protocol", "IoU")
     for title, names in GROUPS.items():
-        folders = [folder for name in names for folder in DATA.glob(f"sites/*/{name}")]
-        row(title, np.mean([evaluate(one, protocol="paper")["overall"]["iou"] for one in folders]))
+        reports = [evaluate(site_folder(name), protocol="paper") for name in names]
+        row(title, np.mean([report["overall"]["iou"] for report in reports]))
 
 
 if __name__ == "__main__":
