@@ -47,14 +47,16 @@ def off_motorways(graph: Graph, roads: Graph) -> Graph:
 
 
 def weighed_by_roads(graph: Graph, roads: Graph) -> Graph:
-    """A line down the middle of a road is seldom a path, and a faint one beside it often is."""
+    """A line down the middle of a road is seldom a path, and a faint one beside it may be."""
     if not (len(roads.segments) and len(graph.segments)):
         return graph
     graph = graph.densified(3 * thresholds.SPACING_M)
     odds = np.ones(len(graph.segments))
     beside, _, left_m = alongside(graph, roads.keep(roads["is_motorway"] == 0), thresholds.STREET_M)
     is_on = np.abs(left_m) < thresholds.ON_ROAD_M
-    odds[beside] = np.where(is_on, thresholds.ON_ROAD_ODDS, thresholds.ROADSIDE_ODDS)
+    # A road is evidence of a sidewalk alone: favouring crossings too makes more of them false.
+    roadside = thresholds.ROADSIDE_ODDS ** graph["sidewalk"][beside]
+    odds[beside] = np.where(is_on, thresholds.ON_ROAD_ODDS, roadside)
     sure = graph["confidence"]
     return graph.having(confidence=(sure * odds / (sure * odds + 1 - sure)).astype(sure.dtype))
 

@@ -9,6 +9,7 @@ import shapely
 from sidewalkmapper import SidewalkMapperError
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.identify import identify
+from sidewalkmapper.network.kinds import KINDS
 from sidewalkmapper.network.network import Network
 from sidewalkmapper.network.prune import prune
 from sidewalkmapper.network.roads import off_motorways, road_graph, under_viaducts, weighed_by_roads
@@ -44,7 +45,7 @@ def test_a_faint_line_stays_beside_a_road_and_a_surer_one_goes_from_its_middle()
         beside,
         middle,
         far,
-        confidence=np.array([0.3, 0.7, 0.3]),
+        confidence=np.array([0.35, 0.7, 0.35]),
         sidewalk=1.0,
         crossing=0.0,
         footway=0.0,
@@ -57,6 +58,14 @@ def test_a_faint_line_stays_beside_a_road_and_a_surer_one_goes_from_its_middle()
     assert kept(roads(EAST_WEST)) == {7}
     assert kept(roads(NORTH_SOUTH)) == kept(Graph.empty()) == {0.5}
     assert 7 not in kept(roads(EAST_WEST, highway=["motorway"]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_road_vouches_only_for_its_sidewalks(kind):
+    chances = {name: float(name == kind) for name in KINDS}
+    faint = lines([(-9, 7), (9, 7)], confidence=1 / 3, **chances)
+    weighed = weighed_by_roads(faint, roads(EAST_WEST))["confidence"]
+    assert weighed == pytest.approx(1 / 2 if kind == "sidewalk" else 1 / 3)
 
 
 def test_a_path_passes_under_a_motorway_viaduct_but_not_along_it():
