@@ -31,6 +31,8 @@ OVERLAP_M = 2.0  # Windows see a path up to this far apart, so each draws this f
 
 SURE, MOST_DOUBT_M = 0.5, 10.0  # A line's doubt is its length times what it lacks of being sure.
 LEAST_CROSSING = 0.4  # A false crossing sends people into traffic, however short it is.
+LEAST_UNMARKED_CROSSING = 0.45  # With no paint, the model goes by how the corners face each other.
+LEAST_LOOSE_CROSSING = 0.55  # One that leads to no path is mostly a stop line, or hatching.
 CROSSING_SHARE = 0.4  # A line between junctions is judged as a crossing if this much of it is.
 LEAST_SPARE_LINK, DETOUR = 0.35, 3.0  # A fainter link stays only if it spares this long a detour.
 LEAST_DEAD_END = 0.35  # A dead end carries no through trip, so losing a true one costs little.
@@ -38,7 +40,7 @@ LEAST_TIP = 0.3  # Walkers run on a little past where a path ends.
 LEAST_ISLAND, ISLAND_SCALE_M = 0.75, 300.0  # For a tiny piece; it falls by e over this length.
 SPUR_M = 5.0  # A shorter dead end, or piece, is a kerb ramp or a doorstep.
 SHORT_LINK_M = 1.5  # Two forks this near are one crossroads.
-KIND_SWITCH_M = 3.0  # A change of kind along a line must explain at least this much of it.
+KIND_SWITCH_M = 1.5  # A change of kind along a line must explain at least this much of it.
 STRAIGHT_CROSSING_M = 2.5  # A crossing that bends less than this is straight, and drawn badly.
 
 # Roads

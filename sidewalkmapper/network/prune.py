@@ -3,11 +3,11 @@
 import numpy as np
 
 from sidewalkmapper import thresholds
-from sidewalkmapper.arrays import Floats, Ints
+from sidewalkmapper.arrays import Bools, Floats, Ints
 from sidewalkmapper.network import tidy
 from sidewalkmapper.network.graph import Graph
 from sidewalkmapper.network.joining import node_crossings
-from sidewalkmapper.network.kinds import CROSSING, KINDS
+from sidewalkmapper.network.kinds import CROSSING, KINDS, MARKED
 from sidewalkmapper.network.tidy import ChainTable, IsAnchored
 from sidewalkmapper.network.ways import Ways
 
@@ -44,10 +44,13 @@ def _links(graph: Graph, confidence: Floats) -> tuple[Graph, Ints]:
     lines = Graph(graph.xy, graph.segments, {"is_faint": confidence < thresholds.LEAST_TIP})
     chains = lines.chains(by="is_faint")
     link = chains.of_segment
+    is_crossing = graph["crossing"] > 0.5
+    is_unmarked = is_crossing & (graph.columns.get(MARKED, 1) < thresholds.MARKED)
     columns: dict[str, np.ndarray] = {
         "length_m": np.bincount(link, lines.lengths_m),
         "confidence": lines.mean_by(link, confidence).astype(np.float32),
-        "crossing": lines.mean_by(link, graph["crossing"] > 0.5).astype(np.float32),
+        "crossing": lines.mean_by(link, is_crossing).astype(np.float32),
+        "unmarked": lines.mean_by(link, is_unmarked).astype(np.float32),
         "link": np.arange(len(chains), dtype=np.int32),
     }
     return Graph(graph.xy, chains.ends, columns).keep(slice(None)), link
@@ -68,10 +71,7 @@ def _without_doubtful(graph: Graph, is_at_rim: IsAnchored) -> Graph:
         is_doubtful = (
             thresholds.SURE - table.confidence
         ) * table.length_m > thresholds.MOST_DOUBT_M
-        is_crossing = graph.mean_by(table.of_segment, graph["crossing"]) > thresholds.CROSSING_SHARE
-        graph = table.without(
-            is_doubtful | (is_crossing & (table.confidence < thresholds.LEAST_CROSSING))
-        )
+        graph = table.without(is_doubtful | _is_false_crossing(table, is_at_rim))
         del table
         graph = drop_weak_links(graph, thresholds.LEAST_SPARE_LINK, thresholds.DETOUR)
         graph = tidy.drop_stubs(_trim_tips(graph), is_at_rim, thresholds.LEAST_DEAD_END)
@@ -79,6 +79,21 @@ def _without_doubtful(graph: Graph, is_at_rim: IsAnchored) -> Graph:
     scale = np.bincount(piece, graph.lengths_m) / thresholds.ISLAND_SCALE_M
     is_sure = graph.mean_by(piece, graph["confidence"]) >= thresholds.LEAST_ISLAND * np.exp(-scale)
     return graph.keep(is_sure[piece])
+
+
+def _is_false_crossing(table: ChainTable, is_at_rim: IsAnchored) -> Bools:
+    """A crossing must be surer if no paint shows it, and if it leads to no path."""
+    graph = table.graph
+    crossing, unmarked = (
+        graph.mean_by(table.of_segment, graph[name]) > thresholds.CROSSING_SHARE
+        for name in ("crossing", "unmarked")
+    )
+    least = np.select(
+        [tidy.loose_tips(graph, is_at_rim)[table.ends].any(axis=1), unmarked],
+        [thresholds.LEAST_LOOSE_CROSSING, thresholds.LEAST_UNMARKED_CROSSING],
+        thresholds.LEAST_CROSSING,
+    )
+    return crossing & (table.confidence < least)
 
 
 def _trim_tips(graph: Graph) -> Graph:

@@ -60,6 +60,13 @@ def merge_close_junctions(graph: Graph) -> Graph:
     return merge_pairs(graph.moved(xy), graph.segments[merging])
 
 
+def loose_tips(graph: Graph, is_anchored: IsAnchored) -> Bools:
+    """The vertices at which a line ends in sight."""
+    is_loose = graph.degree == 1
+    is_loose[is_loose] = ~is_anchored(graph.xy[is_loose])
+    return is_loose
+
+
 def drop_stubs(
     graph: Graph,
     is_anchored: IsAnchored,
@@ -73,9 +80,7 @@ def drop_stubs(
     spared = np.empty((0, 2)) if spared_xy is None else spared_xy
     while True:
         table = ChainTable(graph)
-        is_tip = graph.degree == 1
-        is_loose = is_tip.copy()
-        is_loose[is_tip] = ~is_anchored(graph.xy[is_tip])
+        is_tip, is_loose = graph.degree == 1, loose_tips(graph, is_anchored)
         piece = graph.component[table.ends[:, 0]]
         dropped = np.bincount(piece, table.length_m)[piece] < thresholds.SPUR_M
         dropped &= ~np.isin(piece, graph.component[is_among(graph.xy, spared)])
