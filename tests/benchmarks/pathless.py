@@ -17,6 +17,8 @@ from tests.benchmarks.ground import DATA, TOWN, TOWN_CRS
 from tests.benchmarks.quality import row, table, tracer
 
 QUALITIES = ("balanced", "fast")
+# A line that joins the paths round a place survives pruning, where it would not alone.
+AROUND_M = 60
 CHIP_PIXEL_M = 0.3048
 # Chips in which every road is a motorway or its ramp. The models were trained on 14 others.
 MOTORWAYS = (42, 44, 64, 66, 68, 70, 78, 80, 82, 84, 86, 88, 94, 96)
@@ -30,6 +32,14 @@ BOXES = {
         (8000, 0, 8640, 540),
         (7900, 9600, 10240, 10240),
     ],
+    "Car parks and a bus depot": [
+        (8660, 6626, 8752, 6780),
+        (4295, 5674, 4363, 5760),
+        (4118, 4782, 4300, 4828),
+        (2498, 184, 2535, 265),
+        (5075, 5893, 5288, 5996),
+        (5045, 5996, 5140, 6120),
+    ],
     "An airfield": [(320, 8900, 5120, 9800)],
     "A railway yard": [(5440, 5080, 7040, 5290)],
 }
@@ -41,10 +51,11 @@ def in_town(tracer, boxes):
         corners = [(*image.xy(y, x), *image.xy(to_y, to_x)) for x, y, to_x, to_y in boxes]
     areas = [project_outline(shapely.box(*one), LONLAT, TOWN_CRS) for one in corners]
     imagery = open_sheets([TOWN / "pardubice.tif"])
-    return np.sum(
-        [(one.area, trace_imagery(tracer, imagery, one, TOWN_CRS).graph.length_m) for one in areas],
-        axis=0,
-    )
+    found = []
+    for area in areas:
+        traced = trace_imagery(tracer, imagery, area.buffer(AROUND_M), TOWN_CRS)
+        found.append((area.area, traced.graph.clipped(area).length_m))
+    return np.sum(found, axis=0)
 
 
 def on_motorways(tracer):
