@@ -8,7 +8,6 @@ from shapely.ops import substring
 
 from sidewalkmapper.datasets.scene import Scene
 from sidewalkmapper.datasets.synthetic import lots
-from sidewalkmapper.datasets.synthetic.lanes import CYCLE_RED, cycle_lane, lanes
 from sidewalkmapper.datasets.synthetic.plan import Plan, TruePath
 from sidewalkmapper.datasets.synthetic.road_marks import false_crossings
 from sidewalkmapper.datasets.synthetic.style import CARS, PAINT, YELLOW
@@ -97,7 +96,6 @@ def _carriageway(plan: Plan, street: Any, land: Any) -> None:
                 paint.stroke(
                     median, rng.uniform(0.8, 2.2), rng.choice([style.lawn, style.concrete])
                 )
-    lanes(plan, street, between_junctions)
     for side in (-1, 1) if style.road_m > 4.5 and plan.sometimes(0.45) else ():
         lane = shapely.offset_curve(between_junctions, side * (style.road_m - 1.9))
         paint.stroke(lane, 0.15, PAINT)
@@ -189,15 +187,8 @@ def _crossing(plan: Plan, crossing: Any, marks: str) -> None:
     roadway = substring(crossing, ramp_m + 0.3, crossing.length - ramp_m - 0.3)
     ink = (PAINT + style.asphalt) / 2 if plan.sometimes(0.3) else PAINT
     if marks == "zebra":
-        width_m = plan.rng.uniform(2, 6) if plan.sometimes(0.6) else 3
-        if plan.sometimes(0.25):
-            # Pale stripes on a pale or red table are easily taken for a sidewalk.
-            table = plan.rng.choice([CYCLE_RED, (style.asphalt + style.concrete) / 2])
-            paint.stroke(roadway, width_m + 0.5, table)
-        elif plan.sometimes(0.25):
-            cycle_lane(plan, roadway.offset_curve(width_m / 2 + 1.6), 2.2)
         for place, across in plan.along(roadway, 1.1):
-            paint.fill(paint.rectangle(place, across, 0.5, width_m), ink)
+            paint.fill(paint.rectangle(place, across, 0.5, 3), ink)
     elif marks == "lines":
         for offset_m in (-1.4, 1.4):
             paint.stroke(roadway.offset_curve(offset_m), 0.25, ink)
