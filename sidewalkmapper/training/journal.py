@@ -16,7 +16,9 @@ def write_journal(folder: Path, history: list[Entry]) -> None:
     with atomic(folder / "log.jsonl") as draft:
         draft.write_text("".join(json.dumps(entry) + "\n" for entry in history))
     stages = list(dict.fromkeys(entry["stage"] for entry in history))
-    figure = Figure(figsize=(4.5 * len(stages), 6), layout="constrained")
+    figure = Figure(figsize=(4.5 * len(stages), 6))
+    # Fixed margins, since working them out takes most of the time.
+    figure.subplots_adjust(left=0.15 / len(stages), right=0.98, top=0.94, bottom=0.09, wspace=0.25)
     for stage, (top, bottom) in zip(
         stages, figure.subplots(2, len(stages), squeeze=False).T, strict=True
     ):
