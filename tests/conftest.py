@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sidewalkmapper import infer
 from tests.support.server import Server
-from tests.support.town import Town, read_network
+from tests.support.town import Town, quick_infer, read_network
 
 
 def pytest_configure():
@@ -61,13 +60,13 @@ def town(tmp_path_factory):
 @pytest.fixture(scope="session")
 def clean(town):
     """The network of the clean input, which every other form of it must match."""
-    return read_network(infer(town.image, town.folder / "clean.gpkg").path)
+    return read_network(quick_infer(town.image, town.folder / "clean.gpkg").path)
 
 
 @pytest.fixture
 def trace(tmp_path):
     def run(*images, **options):
-        run.result = infer(images, tmp_path / "out.gpkg", overwrite=True, **options)
+        run.result = quick_infer(images, tmp_path / "out.gpkg", overwrite=True, **options)
         return read_network(run.result.path)
 
     return run

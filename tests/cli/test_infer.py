@@ -16,10 +16,12 @@ from sidewalkmapper import SidewalkMapperError, infer
 from sidewalkmapper.geo.windows import WINDOW_M
 from tests.support.town import (
     CRS,
+    QUICK,
     assert_same,
     command,
     f1,
     north_up,
+    quick_infer,
     read_network,
     run_cli,
     write_shapes,
@@ -74,8 +76,8 @@ def test_the_geopackage_keeps_the_contract(town, tmp_path):
 
 
 def test_geojson_and_another_crs_hold_the_same_edges(town, clean, tmp_path):
-    infer(town.image, tmp_path / "out.geojson")
-    infer(town.image, tmp_path / "out.gpkg", crs="EPSG:2249")
+    quick_infer(town.image, tmp_path / "out.geojson")
+    quick_infer(town.image, tmp_path / "out.gpkg", crs="EPSG:2249")
     assert "crs" not in json.loads((tmp_path / "out.geojson").read_text())
     feet = geopandas.read_file(tmp_path / "out.gpkg", layer="edges")
     assert feet.length.sum() * 0.3048 == pytest.approx(feet.length_m.sum(), rel=1e-3)
@@ -88,7 +90,7 @@ def test_the_same_input_gives_the_same_output_with_any_number_of_workers(town, t
         tmp_path / "in.tif", transform=north_up(WINDOW_M * 1030 - 80, WINDOW_M * 14660 + 80)
     )
     one, three = trace(on_a_corner, workers=1), trace(on_a_corner, workers=3)
-    assert run_cli("infer", on_a_corner, "--out", tmp_path / "again.gpkg").returncode == 0
+    assert run_cli("infer", *QUICK, on_a_corner, "--out", tmp_path / "again.gpkg").returncode == 0
     assert np.array_equal(one.xy, three.xy)
     assert np.array_equal(one.xy, read_network(tmp_path / "again.gpkg").xy)
 

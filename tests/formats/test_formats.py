@@ -14,11 +14,19 @@ import pytest
 import shapely
 from PIL import Image
 
-from sidewalkmapper import SidewalkMapperError, convert, infer, view
+from sidewalkmapper import SidewalkMapperError, convert, view
 from sidewalkmapper.formats.palette import KIND_COLOURS
 from sidewalkmapper.geo.windows import WINDOW_M
 from tests.support.programs import in_browser, osw_errors
-from tests.support.town import AWKWARD, CRS, north_up, read_network, run_cli, write_shapes
+from tests.support.town import (
+    AWKWARD,
+    CRS,
+    north_up,
+    quick_infer,
+    read_network,
+    run_cli,
+    write_shapes,
+)
 
 ORIGIN = np.array([329_500, 4_691_000])
 
@@ -85,7 +93,7 @@ def test_infer_writes_every_format_from_several_parts_some_of_them_empty(town, t
     image = town.save(tmp_path / "in.tif", bands, transform=place, nodata=0)
     line = shapely.LineString(np.add([(0, -425), (160, -475)], (place.c, place.f)))
     known = write_shapes(tmp_path / "known.gpkg", [line], name=[AWKWARD], lanes=[2])
-    result = infer(image, tmp_path / f"a.{suffix}", existing=known, roads=known)
+    result = quick_infer(image, tmp_path / f"a.{suffix}", existing=known, roads=known)
     assert result.edges > 20
     if suffix == "zip":
         assert osw_errors(result.path) == []

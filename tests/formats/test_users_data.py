@@ -12,12 +12,12 @@ import pyogrio
 import pytest
 import shapely
 
-from sidewalkmapper import SidewalkMapperError, convert, infer
+from sidewalkmapper import SidewalkMapperError, convert
 from sidewalkmapper.geo.windows import WINDOW_M
 from sidewalkmapper.network.kinds import CROSSING, KINDS
 from sidewalkmapper.tracing.window_job import WindowJob
 from tests.support.programs import osw_errors
-from tests.support.town import AWKWARD, CRS, north_up, table
+from tests.support.town import AWKWARD, CRS, north_up, quick_infer, table
 
 EASTWARD, NORTHWARD = [(0, 0), (60, 0)], [(30, -20), (30, 20)]
 
@@ -68,7 +68,7 @@ def test_a_shapefile_with_no_encoding_is_utf8_or_an_error(town, tmp_path, monkey
     monkeypatch.setattr(WindowJob, "__call__", lambda *_: pytest.fail("tracing began"))
     for option in ("existing", "roads"):
         with pytest.raises(SidewalkMapperError, match=r"not UTF-8.*city\.cpg"):
-            infer(town.image, tmp_path / "b.gpkg", **{option: saved("cp1250")})
+            quick_infer(town.image, tmp_path / "b.gpkg", **{option: saved("cp1250")})
     (tmp_path / "city.cpg").write_text("CP1250")
     assert layer(convert(tmp_path / "city.shp", tmp_path / "c.gpkg").path).název[0] == "Příčná"
 
@@ -216,11 +216,11 @@ def test_roads_may_have_their_class_in_fclass_and_lines_may_have_no_kind(town, t
     everything.to_file(tmp_path / "geofabrik.shp")
     everything[: len(streets)][["geometry"]].to_file(tmp_path / "plain.gpkg")
     everything[len(streets) :][["geometry"]].to_file(tmp_path / "paths.gpkg")
-    plain = infer(town.image, tmp_path / "a.gpkg", roads=tmp_path / "plain.gpkg")
+    plain = quick_infer(town.image, tmp_path / "a.gpkg", roads=tmp_path / "plain.gpkg")
     assert "no highway or fclass field" in plain.notes[0]
     assert plain.street_km["both sides"] > 0.8 * sum(plain.street_km.values())
     given = {"roads": tmp_path / "geofabrik.shp", "existing": tmp_path / "paths.gpkg"}
-    result = infer(town.image, tmp_path / "b.gpkg", **given)
+    result = quick_infer(town.image, tmp_path / "b.gpkg", **given)
     assert result.street_km == pytest.approx(plain.street_km, abs=0.02)
     assert convert(result.path, tmp_path / "c.gpkg").street_km == result.street_km
 
@@ -231,7 +231,7 @@ def test_export_of_an_unedited_file_changes_nothing(data, tmp_path, crs):
     truth = geopandas.read_file(site / "truth.gpkg", layer="paths")
     truth[::9].to_file(tmp_path / "known.gpkg")
     given = {"roads": site / "roads.gpkg", "existing": tmp_path / "known.gpkg", "crs": crs}
-    first = infer(site / "image.tif", tmp_path / "a.gpkg", quality="fast", **given)
+    first = quick_infer(site / "image.tif", tmp_path / "a.gpkg", quality="fast", **given)
     second = convert(first.path, tmp_path / "b.gpkg", crs=crs)
     assert second.area_km2 == pytest.approx(first.area_km2)
     assert pyogrio.list_layers(second.path).tolist() == pyogrio.list_layers(first.path).tolist()
@@ -249,7 +249,7 @@ def test_fields_added_to_any_layer_are_kept(town, tmp_path):
     bands[:, :200, :200] = 0
     placed([(0, 0), (160, 0)]).to_file(tmp_path / "roads.gpkg")
     image = town.save(tmp_path / "in.tif", bands, nodata=0)
-    path = infer(image, tmp_path / "a.gpkg", roads=tmp_path / "roads.gpkg").path
+    path = quick_infer(image, tmp_path / "a.gpkg", roads=tmp_path / "roads.gpkg").path
     names = ("edges", "nodes", "review", "streets", "nodata", "coverage")
     for name in names:
         rows = layer(path, name)
@@ -269,13 +269,13 @@ def test_a_file_that_appears_during_the_run_is_spared_and_the_work_is_kept(
 ):
     image = town.save(tmp_path / "in.tif", transform=north_up(WINDOW_M * 1030, WINDOW_M * 14660))
     with pytest.raises(SidewalkMapperError, match="appeared during the run"):
-        infer(
+        quick_infer(
             image, tmp_path / "out.gpkg", preview=tmp_path / "out.png",
             progress=lambda *_: (tmp_path / name).write_text("mine"),
         )  # fmt: skip
     assert (tmp_path / name).read_text() == "mine"
     monkeypatch.setattr(WindowJob, "__call__", lambda *_: pytest.fail("it was traced again"))
-    assert infer(image, tmp_path / "other.gpkg").edges > 20
+    assert quick_infer(image, tmp_path / "other.gpkg").edges > 20
 
 
 def test_arcs_are_read_as_lines(tmp_path):
@@ -306,7 +306,9 @@ def test_a_known_line_gets_a_width_and_markings_only_where_it_has_none(town, tmp
         is_given=is_given,
     )
     lines.to_file(tmp_path / "city.gpkg")
-    edges = layer(infer(town.image, tmp_path / "a.gpkg", existing=tmp_path / "city.gpkg").path)
+    edges = layer(
+        quick_infer(town.image, tmp_path / "a.gpkg", existing=tmp_path / "city.gpkg").path
+    )
     given, blank = (edges[(edges.is_given == one) & (edges.length > 6)] for one in (True, False))
     assert given.width_m.isna().all()
     assert set(given.markings[given.kind == "crossing"]) == {"no"}

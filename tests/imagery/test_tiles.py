@@ -17,7 +17,15 @@ from sidewalkmapper import SidewalkMapperError, download
 from sidewalkmapper.web import ATTEMPTS, CONNECTIONS
 from tests.support.server import Reply, Server
 from tests.support.services import error_in, look
-from tests.support.town import CRS, assert_same, command, encode, read_network, run_cli
+from tests.support.town import (
+    CRS,
+    QUICK,
+    assert_same,
+    command,
+    encode,
+    read_network,
+    run_cli,
+)
 
 XYZ = "/{z}/{x}/{y}.png"
 KEY = "s3cr3t-k3y"
@@ -229,7 +237,14 @@ def test_a_key_appears_nowhere(tiles, town, trace, cache, caplog, tmp_path):
     assert tiles.requests[0].query["key"] == KEY
     tiles.answer = lambda request: Reply(request.target.encode(), 403)
     refused = run_cli(
-        "infer", "--source", source + "2", "--bbox", *town.bbox, "--out", tmp_path / "b.gpkg"
+        "infer",
+        *QUICK,
+        "--source",
+        source + "2",
+        "--bbox",
+        *town.bbox,
+        "--out",
+        tmp_path / "b.gpkg",
     )
     assert refused.returncode == 1
     texts = [
@@ -277,7 +292,9 @@ def test_two_runs_at_once_on_one_cache(tiles, town, clean, tmp_path):
     outs = [tmp_path / "a.gpkg", tmp_path / "b.gpkg"]
     runs = [
         subprocess.Popen(
-            command("infer", "--source", tiles.url + XYZ, "--bbox", *town.bbox, "--out", out)
+            command(
+                "infer", *QUICK, "--source", tiles.url + XYZ, "--bbox", *town.bbox, "--out", out
+            )
         )
         for out in outs
     ]

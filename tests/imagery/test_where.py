@@ -6,13 +6,21 @@ import pytest
 import shapely
 from pyproj import Geod, Transformer
 
-from sidewalkmapper import SidewalkMapperError, infer
+from sidewalkmapper import SidewalkMapperError
 from sidewalkmapper.cli.main import join_boxes
 from sidewalkmapper.geo.where import Where, parse_box
 from sidewalkmapper.imagery.catalogue import covered_share
 from sidewalkmapper.osm import highways_around
 from tests.support.server import Reply, overpass_reply
-from tests.support.town import CRS, assert_same, f1, north_up, read_network, write_shapes
+from tests.support.town import (
+    CRS,
+    assert_same,
+    f1,
+    north_up,
+    quick_infer,
+    read_network,
+    write_shapes,
+)
 
 BOX = (-71.0724, 42.3518, -71.0667, 42.3561)
 
@@ -83,7 +91,7 @@ def test_a_box_partly_off_the_image_gives_the_overlap_and_a_note(town, clean, tr
 def test_lengths_and_places_are_right_anywhere(town, tmp_path, lon, lat, zone):
     local = f"+proj=tmerc +lat_0={lat} +lon_0={lon} +datum=WGS84"
     path = town.save(tmp_path / "in.tif", crs=local, transform=north_up(0, 0))
-    result = infer(path, tmp_path / "out.gpkg")
+    result = quick_infer(path, tmp_path / "out.gpkg")
     truth = town.scene.paths.moved(town.scene.paths.xy * [1, -1])
     assert_same(read_network(result.path, local), truth)
     ends = read_network(result.path, "EPSG:4326").ends.reshape(-1, 4)

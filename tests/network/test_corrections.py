@@ -13,9 +13,9 @@ import pytest
 import shapely
 from rasterio.features import geometry_mask
 
-from sidewalkmapper import convert, infer
+from sidewalkmapper import convert
 from tests.support.programs import osw_errors
-from tests.support.town import CRS, north_up, run_cli
+from tests.support.town import CRS, QUICK, north_up, quick_infer, run_cli
 
 
 def layer(path, name="edges"):
@@ -60,7 +60,7 @@ def test_a_year_later_nothing_deleted_returns_and_a_lost_sidewalk_is_flagged(
     image = town.save(
         tmp_path / "later.tif", bands, transform=north_up(grid.west + 0.8, grid.north + 0.6)
     )
-    done = run_cli("infer", image, "--existing", checked, "--out", tmp_path / "later.gpkg")
+    done = run_cli("infer", *QUICK, image, "--existing", checked, "--out", tmp_path / "later.gpkg")
     before, after = layer(checked).set_index("id"), layer(tmp_path / "later.gpkg").set_index("id")
     returned = after[after.new].intersection(deleted.union_all().buffer(2.5)).length.sum()
     assert returned < 0.05 * deleted.length.sum()
@@ -84,7 +84,7 @@ def test_deleting_a_line_from_rejected_lets_it_return_under_a_new_id(town, trace
     longest = edges.length_m.idxmax()
     checked = edit(edges.drop(longest))
     rejected(checked)[:0].to_file(checked, layer="rejected")
-    again = layer(infer(town.image, tmp_path / "again.gpkg", existing=checked).path)
+    again = layer(quick_infer(town.image, tmp_path / "again.gpkg", existing=checked).path)
     assert again.length[again.new].sum() == pytest.approx(edges.length_m[longest], abs=3)
     assert again.id[again.new].min() > edges.id.max()
 
@@ -92,7 +92,9 @@ def test_deleting_a_line_from_rejected_lets_it_return_under_a_new_id(town, trace
 def test_a_hidden_line_or_one_off_the_imagery_is_not_gone(town, traced, tmp_path):
     bands = town.bands[:, :, :480].copy()
     bands[:, :240] = 12
-    path = infer(town.save(tmp_path / "dark.tif", bands), tmp_path / "a.gpkg", existing=traced).path
+    path = quick_infer(
+        town.save(tmp_path / "dark.tif", bands), tmp_path / "a.gpkg", existing=traced
+    ).path
     edges = layer(path).query("not new")
     unseen = (edges.bounds.miny > town.grid.north - 55) | (edges.bounds.minx > town.grid.west + 121)
     assert unseen.sum() > 10
@@ -175,7 +177,7 @@ def test_a_place_that_is_done_stays_done(town, traced, edit, tmp_path):
     at_gap = places.distance(shapely.Point(line.coords[0])) < 5
     assert at_gap.sum() == 1
     checked = edit(places.assign(done=at_gap), "review")
-    for path in (checked, infer(town.image, tmp_path / "later.gpkg", existing=checked).path):
+    for path in (checked, quick_infer(town.image, tmp_path / "later.gpkg", existing=checked).path):
         after = layer(path, "review")
         assert after.done[after.distance(shapely.Point(line.coords[0])) < 5].tolist() == [True]
         assert after.done.iloc[-1]

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import shapely
 
-from sidewalkmapper import convert, infer
+from sidewalkmapper import convert
 from sidewalkmapper.network.kinds import SIDEWALK
 from sidewalkmapper.network.sight import is_visible, packed
 from sidewalkmapper.network.streets import Stations, street_totals_km, survey, with_streets
 from sidewalkmapper.tracing.visibility import visible_cells
-from tests.support.town import AWKWARD, network_of, run_cli, table, write_shapes
+from tests.support.town import AWKWARD, QUICK, network_of, quick_infer, run_cli, table, write_shapes
 
 AREA = shapely.box(-200, -200, 200, 200)
 EASTWARD = [(-100, 0), (100, 0)]
@@ -92,7 +92,7 @@ def test_the_streets_layer_follows_the_map_and_its_edits(town, tmp_path):
     paths = town.truth.keep(town.truth["kind"] == SIDEWALK)
     longest = max(paths.chain_lines(paths.chains()), key=lambda line: line.length)
     roads = write_shapes(tmp_path / "roads.shp", [longest.offset_curve(-5)], NAME=[AWKWARD])
-    done = run_cli("infer", town.image, "--roads", roads, "--out", tmp_path / "out.gpkg")
+    done = run_cli("infer", *QUICK, town.image, "--roads", roads, "--out", tmp_path / "out.gpkg")
     assert "km both sides" in done.stdout
     edges, streets = (
         geopandas.read_file(tmp_path / "out.gpkg", layer=name) for name in ("edges", "streets")
@@ -106,5 +106,5 @@ def test_the_streets_layer_follows_the_map_and_its_edits(town, tmp_path):
     assert list(geopandas.read_file(edited, layer="edges")) == list(edges)
 
     write_shapes(edited, [town.grid.box], layer="mine")
-    infer(town.image, edited, overwrite=True)
+    quick_infer(town.image, edited, overwrite=True)
     assert geopandas.read_file(edited, layer="streets").empty

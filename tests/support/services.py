@@ -4,9 +4,12 @@ import json
 import re
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 import mercantile
 import numpy as np
+from rasterio.coords import disjoint_bounds
+from rasterio.crs import CRS
 from rasterio.transform import from_bounds, from_origin
 from rasterio.warp import Resampling, reproject, transform_bounds
 
@@ -39,16 +42,27 @@ class Photo:
         crs = f"+proj=tmerc +lat_0={lat} +lon_0={lon} +datum=WGS84"
         self.rgb, self.grid = rgb, Grid(crs, 0, 0, PIXEL_M, rgb.shape[1], rgb.shape[0])
         self.bbox = transform_bounds(crs, "EPSG:4326", *self.grid.box.buffer(-1).bounds)
+        self.mercator = transform_bounds(crs, "EPSG:3857", *self.grid.bounds)
+        self.crs = CRS.from_string(crs)
+        self.bands = np.dstack([rgb, rgb.any(axis=2) * np.uint8(255)]).transpose(2, 0, 1).copy()
 
     def picture(self, bounds, size_px, kind):
         """Of a Web Mercator box. It is clear, or in a JPEG black, beyond the photo."""
+        bounds = tuple(bounds)
+        if disjoint_bounds(bounds, self.mercator):
+            return _blank(size_px, kind)
         rgba = np.zeros((4, size_px, size_px), np.uint8)
         reproject(
-            np.dstack([self.rgb, self.rgb.any(axis=2) * np.uint8(255)]).transpose(2, 0, 1), rgba,
-            from_origin(0, 0, PIXEL_M, PIXEL_M), src_crs=self.grid.crs, dst_crs="EPSG:3857",
-            dst_transform=from_bounds(*bounds, size_px, size_px), resampling=Resampling.bilinear,
+            self.bands, rgba, from_origin(0, 0, PIXEL_M, PIXEL_M), src_crs=self.crs,
+            dst_crs="EPSG:3857", dst_transform=from_bounds(*bounds, size_px, size_px),
+            resampling=Resampling.bilinear,
         )  # fmt: skip
         return encode(rgba.transpose(1, 2, 0), kind)
+
+
+@cache
+def _blank(size_px, kind):
+    return encode(np.zeros((size_px, size_px, 4), np.uint8), kind)
 
 
 def point_sources_at(server, monkeypatch):

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from functools import cache, partial
 
 import geopandas
 import mercantile
@@ -14,6 +15,7 @@ from pyproj import Transformer
 from rasterio.transform import from_bounds, from_origin
 from rasterio.warp import Resampling, reproject, transform_bounds
 
+from sidewalkmapper import infer
 from sidewalkmapper.datasets.synthetic import synthetic_scene
 from sidewalkmapper.evaluation.overlap import near
 from sidewalkmapper.formats.reading import read_layer
@@ -25,6 +27,9 @@ from sidewalkmapper.network.network import Network, line_ends
 CRS = "EPSG:32619"
 SIZE_M = 160
 AWKWARD = "O'Neil \"</script><b>&amp; $(x) 道 шлях"
+# The small model takes a fifth of the time, and what comes before and after it is the same.
+quick_infer = partial(infer, quality="fast")
+QUICK = ("--quality", "fast")
 
 
 class Town:
@@ -32,8 +37,10 @@ class Town:
         self.folder, self.scene = folder, synthetic_scene(seed, SIZE_M, plain=True)
         self.grid = Grid(CRS, west, north, 0.25, SIZE_M * 4, SIZE_M * 4)
         self.bands = self.scene.rgb.transpose(2, 0, 1)
+        self.rgba = np.concatenate([self.bands, np.full_like(self.bands[:1], 255)]).copy("C")
         self.truth = self.scene.paths.moved(self.grid.to_world(self.scene.paths.xy))
         self.bbox = transform_bounds(CRS, "EPSG:4326", *self.grid.bounds)
+        self._pictured = cache(self._picture)
         self.image = self.save(folder / "image.tif")
         write_lines(folder / "truth.gpkg", self.truth, layer="paths")
         half = self.grid.box.buffer(-3, join_style="mitre")
@@ -45,11 +52,10 @@ class Town:
 
     def warp(self, crs, transform, width, height):
         """RGBA, made by GDAL and not by the code under test."""
-        source = np.concatenate([self.bands, np.full_like(self.bands[:1], 255)])
         target = np.zeros((4, height, width), np.uint8)
         reproject(
-            source, target, self.grid.transform, src_crs=CRS, dst_transform=transform, dst_crs=crs,
-            resampling=Resampling.cubic,
+            self.rgba, target, self.grid.transform, src_crs=CRS, dst_transform=transform,
+            dst_crs=crs, resampling=Resampling.cubic,
         )  # fmt: skip
         return target
 
@@ -62,6 +68,9 @@ class Town:
 
     def picture(self, crs, bounds, size_px=256, kind="PNG"):
         """An encoded picture of a box, or None if the town is not in it."""
+        return self._pictured(str(crs), tuple(bounds), size_px, kind)
+
+    def _picture(self, crs, bounds, size_px, kind):
         rgba = self.warp(crs, from_bounds(*bounds, size_px, size_px), size_px, size_px)
         return encode(rgba.transpose(1, 2, 0), kind) if rgba[3].any() else None
 

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import pytest
@@ -26,11 +25,6 @@ def strip(town, tmp_path_factory):
         np.pad(town.bands[:, :240], ((0, 0), (0, 0), (0, 21_000)), "symmetric"),
     )
     return image, read_network(infer(image, folder / "whole.gpkg", workers=1, quality="fast").path)
-
-
-@pytest.fixture
-def trace(trace):
-    return partial(trace, quality="fast")
 
 
 def test_a_changed_number_never_reuses_a_saved_window(monkeypatch):

@@ -27,9 +27,9 @@ pretrained = false
 policy = {backbone = "convnext_atto", partner = ""}
 data = {synthetic_scenes = 0, seeded_val_scenes = 1}
 rollout = {max_steps = 40, seed_heat = 0.01}
-maps = {epochs = 2, steps = 2, scenes = 2, average_with_epoch = 1}
-pre = {epochs = 2, steps = 3, scenes = 2}
-grpo = {epochs = 2, steps = 2, scenes = 2}
+maps = {epochs = 2, steps = 2, scenes = 2, scene_m = 40, average_with_epoch = 1}
+pre = {epochs = 2, steps = 3, scenes = 2, scene_m = 40, states = 32}
+grpo = {epochs = 2, steps = 2, scenes = 2, scene_m = 40, group = 3}
 """
 
 
