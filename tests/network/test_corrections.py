@@ -13,9 +13,9 @@ import pytest
 import shapely
 from rasterio.features import geometry_mask
 
-from sidewalkmapper import convert
+from sidewalkmapper import convert, infer
 from tests.support.programs import osw_errors
-from tests.support.town import CRS, QUICK, north_up, quick_infer, run_cli
+from tests.support.town import CRS, north_up, quick_infer, run_cli
 
 
 def layer(path, name="edges"):
@@ -44,7 +44,8 @@ def edit(traced, tmp_path):
 def test_a_year_later_nothing_deleted_returns_and_a_lost_sidewalk_is_flagged(
     town, traced, edit, tmp_path
 ):
-    edges = layer(traced)
+    traced.unlink()
+    edges = layer(infer(town.image, traced).path)
     lost = edges[edges.kind == "sidewalk"].sort_values("length_m").iloc[-2]
     deleted = edges[(edges.length_m > 8) & (edges.distance(lost.geometry) > 1)].sample(
         10, random_state=0
@@ -60,7 +61,7 @@ def test_a_year_later_nothing_deleted_returns_and_a_lost_sidewalk_is_flagged(
     image = town.save(
         tmp_path / "later.tif", bands, transform=north_up(grid.west + 0.8, grid.north + 0.6)
     )
-    done = run_cli("infer", *QUICK, image, "--existing", checked, "--out", tmp_path / "later.gpkg")
+    done = run_cli("infer", image, "--existing", checked, "--out", tmp_path / "later.gpkg")
     before, after = layer(checked).set_index("id"), layer(tmp_path / "later.gpkg").set_index("id")
     returned = after[after.new].intersection(deleted.union_all().buffer(2.5)).length.sum()
     assert returned < 0.05 * deleted.length.sum()

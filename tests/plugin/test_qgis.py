@@ -28,6 +28,8 @@ from tests.support.town import (
     write_shapes,
 )
 
+FAST = 0  # Its place in the list of qualities.
+
 
 @pytest.fixture(scope="module")
 def qgis(tmp_path_factory):
@@ -156,7 +158,11 @@ def test_the_plugin_runs_through_qgis_process_and_names_stay_text(qgis, town, cl
     known = write_shapes(tmp_path / "known.gpkg", half.lines, layer=AWKWARD)
     out = tmp_path / f"{name}.gpkg"
     printed = qgis.algorithm(
-        "sidewalkmapper:trace", INPUT=image, EXISTING=f"{known}|layername={AWKWARD}", OUTPUT=out
+        "sidewalkmapper:trace",
+        INPUT=image,
+        QUALITY=FAST,
+        EXISTING=f"{known}|layername={AWKWARD}",
+        OUTPUT=out,
     )
     assert "that existed" in printed
     assert_same(read_network(out), clean)
@@ -229,7 +235,7 @@ def test_an_mbtiles_layer_is_traced_as_the_file_that_it_is(qgis, town, clean, tm
     )
     # As QGIS's browser names such a layer.
     layer = [f"type=mbtiles&url={path.as_uri()}", "tiles", "wms"]
-    parameters = {"INPUT": layer, "OUTPUT": str(tmp_path / "out.gpkg")}
+    parameters = {"INPUT": layer, "QUALITY": FAST, "OUTPUT": str(tmp_path / "out.gpkg")}
     seen = qgis.script("dialog.py", json.dumps(parameters))
     assert seen["ok"], seen["log"]
     assert_same(read_network(tmp_path / "out.gpkg"), clean)
@@ -244,7 +250,7 @@ def test_qgis_4_takes_the_plugin_for_compatible(qgis):
 def test_cancel_stops_the_command_and_writes_nothing(qgis, town, tmp_path):
     place = north_up(WINDOW_M * 1030, WINDOW_M * 14660)
     image = town.save(tmp_path / "in.tif", np.tile(town.bands, (1, 8, 8)), transform=place)
-    parameters = {"INPUT": [str(image)], "OUTPUT": str(tmp_path / "out.gpkg")}
+    parameters = {"INPUT": [str(image)], "QUALITY": FAST, "OUTPUT": str(tmp_path / "out.gpkg")}
     seen = qgis.script("dialog.py", json.dumps(parameters), "cancel")
     assert 0 < max(seen["progress"]) < 50
     assert not seen["loaded"]

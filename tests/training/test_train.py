@@ -38,7 +38,10 @@ def dataset(tmp_path_factory):
     root = tmp_path_factory.mktemp("sites")
     for seed, split in enumerate(("train", "val")):
         (root / split / "a").mkdir(parents=True)
-        Town(root / split / "a", seed)
+        town = Town(root / split / "a", seed)
+    # Every epoch ends by tracing the whole validation site.
+    middle = town.grid.box.buffer(-32, join_style="mitre")
+    write_shapes(root / "val/a/truth.gpkg", [middle], layer="area")
     (root / "test" / "a").mkdir(parents=True)
     (root / "test" / "a" / "image.tif").write_text("Training must never open this.")
     return root
@@ -53,13 +56,21 @@ def config(tmp_path):
     return write
 
 
+@pytest.fixture(scope="module")
+def whole(dataset, tmp_path_factory):
+    """A run that nothing stopped."""
+    folder = tmp_path_factory.mktemp("whole")
+    (folder / "config.toml").write_text(TINY)
+    return train(dataset, folder / "run", config=folder / "config.toml")
+
+
 def same_weights(one, other):
     one, other = load_file(one), load_file(other)
     return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
 
 
-def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, config, tmp_path):
-    whole = train(dataset, tmp_path / "whole", config=config())
+def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, whole, config, tmp_path):
+    out = whole.model.parent
     assert [entry["stage"] for entry in whole.history] == [
         "maps",
         "maps",
@@ -68,10 +79,8 @@ def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, config,
         "local",
         "local",
     ]
-    assert (
-        json.loads((tmp_path / "whole/log.jsonl").read_text().splitlines()[-1]) == whole.history[-1]
-    )
-    assert (tmp_path / "whole/curves.png").exists()
+    assert json.loads((out / "log.jsonl").read_text().splitlines()[-1]) == whole.history[-1]
+    assert (out / "curves.png").exists()
     runs = 1
     while not train(
         dataset, tmp_path / "broken", config=config(), resume=True, max_minutes=0
@@ -79,17 +88,17 @@ def test_a_run_stopped_after_every_step_ends_as_an_unbroken_one(dataset, config,
         runs += 1
     assert runs > 12
     for name in ("last", "best"):
-        assert same_weights(
-            tmp_path / f"whole/{name}.safetensors", tmp_path / f"broken/{name}.safetensors"
-        )
-    train(dataset, tmp_path / "other", config=config(), seed=1)
-    assert not same_weights(
-        tmp_path / "whole/last.safetensors", tmp_path / "other/last.safetensors"
-    )
+        assert same_weights(out / f"{name}.safetensors", tmp_path / f"broken/{name}.safetensors")
     with pytest.raises(SidewalkMapperError, match="--resume"):
-        train(dataset, tmp_path / "whole", config=config())
+        train(dataset, out, config=config())
     with pytest.raises(SidewalkMapperError, match="other settings"):
-        train(dataset, tmp_path / "whole", config=config(), resume=True, seed=5)
+        train(dataset, out, config=config(), resume=True, seed=5)
+
+
+def test_another_seed_gives_other_weights(dataset, config, tmp_path):
+    for seed in (0, 1):
+        train(dataset, tmp_path / str(seed), config=config(), seed=seed, max_minutes=0)
+    assert not same_weights(tmp_path / "0/last.safetensors", tmp_path / "1/last.safetensors")
 
 
 def test_the_encoder_ends_halfway_between_an_early_epoch_and_the_last(dataset, config, tmp_path):
@@ -164,7 +173,7 @@ def test_a_pupil_is_drawn_to_its_teachers_maps_and_unknown_labels_teach_nothing(
     assert not gradients(unknown)[1].any()
 
 
-def test_resume_after_a_kill(dataset, config, tmp_path):
+def test_resume_after_a_kill(dataset, whole, config, tmp_path):
     words = ["train", "--data", dataset, "--config", config(), "--out", tmp_path / "killed"]
     run = subprocess.Popen(command(*words))
     while run.poll() is None and not (tmp_path / "killed/last.safetensors").exists():
@@ -172,8 +181,9 @@ def test_resume_after_a_kill(dataset, config, tmp_path):
     run.kill()
     assert run.wait() == -signal.SIGKILL
     train(dataset, tmp_path / "killed", config=config(), resume=True)
-    train(dataset, tmp_path / "whole", config=config())
-    assert same_weights(tmp_path / "whole/last.safetensors", tmp_path / "killed/last.safetensors")
+    assert same_weights(
+        whole.model.parent / "last.safetensors", tmp_path / "killed/last.safetensors"
+    )
 
 
 def test_two_processes_under_torchrun_on_synthetic_scenes(config, tmp_path, server):
