@@ -231,7 +231,7 @@ def test_export_of_an_unedited_file_changes_nothing(data, tmp_path, crs):
     truth = geopandas.read_file(site / "truth.gpkg", layer="paths")
     truth[::9].to_file(tmp_path / "known.gpkg")
     given = {"roads": site / "roads.gpkg", "existing": tmp_path / "known.gpkg", "crs": crs}
-    first = quick_infer(site / "image.tif", tmp_path / "a.gpkg", quality="fast", **given)
+    first = quick_infer(site / "image.tif", tmp_path / "a.gpkg", **given)
     second = convert(first.path, tmp_path / "b.gpkg", crs=crs)
     assert second.area_km2 == pytest.approx(first.area_km2)
     assert pyogrio.list_layers(second.path).tolist() == pyogrio.list_layers(first.path).tolist()
